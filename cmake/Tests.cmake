@@ -1,0 +1,18 @@
+# All C++ tests are one program, because linking and starting one for each file would take longer than the tests.
+
+find_package(GTest CONFIG REQUIRED)
+enable_testing()
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
+file(GLOB_RECURSE outside_sources CONFIGURE_DEPENDS tests/package/*.cpp)
+list(REMOVE_ITEM test_sources ${outside_sources} "")
+
+add_executable(gradine_tests ${test_sources})
+target_include_directories(gradine_tests PRIVATE tests)
+target_link_libraries(gradine_tests PRIVATE gradine gradine_internal GTest::gmock GTest::gtest_main ZLIB::ZLIB)
+target_precompile_headers(gradine_tests PRIVATE ${common_headers} <random> <thread> <gmock/gmock.h> <gtest/gtest.h>)
+# Optimising the expansions of the assertion macros would double the time to build the tests.
+target_compile_options(gradine_tests PRIVATE -O0)
+
+add_test(NAME gradine_tests COMMAND gradine_tests --gtest_brief=1)
+set_tests_properties(gradine_tests PROPERTIES ENVIRONMENT "GRADINE_VERIFY=1;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")

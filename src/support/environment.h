@@ -1,0 +1,16 @@
+// Reading the process's environment.
+#pragma once
+
+#include <string>
+
+#include "gradine/context.h"
+
+namespace gradine::internal {
+
+/// Empty if the variable is not set.
+std::string environment_variable(const std::string& name);
+
+/// What the environment asks for now. settings() reads it once for the whole process.
+Settings settings_from_environment();
+
+}  // namespace gradine::internal

@@ -1,0 +1,20 @@
+// The process's pool of worker threads, on which kernels run and are compiled.
+#pragma once
+
+#include <cstdint>
+
+namespace gradine::internal {
+
+/// The THREADS setting, or else the number of CPUs that the affinity mask and the cgroup's quota allow.
+int thread_count();
+
+/// Calls `run` on disjoint ranges that cover [0, tasks), on at most `threads` threads, and returns when all are done.
+///
+/// The caller takes part. Each participant starts on its own contiguous share, so that consecutive calls bring the same
+/// data to the same core, and then takes what is left of the others' shares, so that a worker that is asleep or
+/// descheduled delays nothing. While the pool is busy, any further call (a nested one too) runs on its caller alone.
+///
+/// `run` must not throw. Workers do not see the caller's Context.
+void parallel_for(int64_t tasks, int threads, void (*run)(void* context, int64_t begin, int64_t end), void* context);
+
+}  // namespace gradine::internal
