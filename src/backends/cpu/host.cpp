@@ -1,0 +1,75 @@
+#include "backends/cpu/host.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#include "support/fail.h"
+
+namespace gradine::internal {
+namespace {
+
+constexpr const char* kX86 = "x86_64-unknown-linux-gnu";
+constexpr const char* kAArch64 = "aarch64-unknown-linux-gnu";
+
+struct Architecture {
+  const char* name;
+  const char* triple;
+  const char* cpu;
+  const char* features;
+  int vector_bytes;
+  int vector_registers;
+  bool has_fma;
+};
+
+// Feature levels, not processor models: every version of LLVM knows them, and similar machines can share a cache.
+constexpr Architecture kArchitectures[] = {
+    {"x86-64", kX86, "x86-64", "+sse2", 16, 16, false},
+    {"avx2", kX86, "x86-64-v3", "+avx2,+fma,+f16c", 32, 16, true},
+    {"avx512", kX86, "x86-64-v4", "+avx2,+fma,+f16c,+avx512f,-prefer-256-bit", 64, 32, true},
+    {"neon", kAArch64, "generic", "+neon", 16, 32, true},
+};
+
+std::string_view host_architecture() {
+#if defined(__x86_64__)
+  // These ask cpuid, and xgetbv for whether the operating system saves the wide registers.
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("x86-64-v4")) return "avx512";
+  return __builtin_cpu_supports("x86-64-v3") ? "avx2" : "x86-64";
+#elif defined(__aarch64__)
+  return "neon";  // Linux's ABI for AArch64 requires it.
+#else
+  fail("CPU: kernels are generated for x86-64 and AArch64 only; use DEV=INTERP on this processor");
+#endif
+}
+
+/// Arm systems and some hypervisors report nothing, or nonsense.
+int64_t cache_bytes(int sysconf_name, int64_t typical) {
+  const int64_t reported = sysconf(sysconf_name);
+  return reported >= typical / 4 && reported <= typical * 32 ? reported : typical;
+}
+
+}  // namespace
+
+const HostCpu& host_cpu() {
+  static const HostCpu host = cpu_for(host_architecture());
+  return host;
+}
+
+HostCpu cpu_for(std::string_view arch) {
+  static const int64_t l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, int64_t{32} << 10);
+  static const int64_t l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, int64_t{512} << 10);
+  std::string known;
+  for (const auto& [name, triple, cpu, features, vector_bytes, vector_registers, has_fma] : kArchitectures) {
+    if (strcasecmp(std::string(arch).c_str(), name) == 0) {
+      return {triple, cpu, features, vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes};
+    }
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", name);
+  }
+  fail<ValueError>("CPU: there is no architecture '{}'; the architectures are {}", arch, known);
+}
+
+bool host_can_run(const HostCpu& cpu) {
+  return cpu.triple == host_cpu().triple && cpu.vector_bytes <= host_cpu().vector_bytes;
+}
+
+}  // namespace gradine::internal
