@@ -4,7 +4,6 @@ project(gradine VERSION 0.1.0 DESCRIPTION "Lazy tensors, autograd and a fusing c
 option(GRADINE_CLI "Build the gradine command" ON)
 option(GRADINE_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
 option(GRADINE_PYTHON "Build the Python module" OFF)
-option(GRADINE_WERROR "Treat compiler warnings as errors" OFF)
 set(GRADINE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
 include(GNUInstallDirs)

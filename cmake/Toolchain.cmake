@@ -18,9 +18,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # g++ 12 reports these falsely, inside std::string and std::optional.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
-if(GRADINE_WERROR)
-  add_compile_options(-Werror)
-endif()
 
 if(GRADINE_SANITIZE)
   add_compile_options(-fsanitize=${GRADINE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)

@@ -1,0 +1,100 @@
+# Entry points. CMake does the building, and each target first installs what it lacks.
+#
+#   make run        build, then train a convolutional net on Fashion-MNIST (ARGS="--data DIR" for other IDX files)
+#   make test       the C++ and Python tests
+#   make lint       formatting, clang-tidy, ruff, mypy and the folders' layering
+#   make test-full  make test, then the installed packages and the sanitizers
+#   make bench      speed against PyTorch (ARGS go to bench/measure.py; BENCH_PYTHON names a Python that has PyTorch)
+#   make deps       everything that run, test and lint need
+
+BUILD ?= build
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+VENV := .venv/installed
+INSTALL := tools/install_deps.sh
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
+CPP_FILES = $(shell find include src tests python -name '*.h' -o -name '*.cpp')
+CONCURRENT_TESTS := *Thread*:*Concurrent*-*Fork*
+
+.PHONY: run build test test-cpp test-python test-full test-package test-asan test-tsan lint format bench deps clean
+.NOTPARALLEL:
+.DEFAULT_GOAL := build
+
+deps:
+	@$(INSTALL) build data test python lint
+	@$(MAKE) --no-print-directory $(VENV)
+
+$(VENV): tools/requirements.txt
+	@$(INSTALL) python
+	@echo "Installing into .venv:" $$(grep -v '^#' $<)
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+build:
+	@$(INSTALL) build
+	@test -f $(BUILD)/build.ninja || $(CONFIGURE) -B $(BUILD) -DGRADINE_TESTS=OFF
+	cmake --build $(BUILD) -j $(JOBS) --target gradine_cli
+
+run:
+	@$(INSTALL) build $(if $(findstring --data,$(ARGS)),,data)
+	@$(MAKE) --no-print-directory build
+	$(BUILD)/gradine train mnist $(ARGS)
+
+test: test-cpp test-python
+
+.PHONY: build-all
+build-all:
+	@$(INSTALL) build data test python
+	@$(MAKE) --no-print-directory --silent $(VENV)
+	$(CONFIGURE) -B $(BUILD) -DGRADINE_TESTS=ON -DGRADINE_PYTHON=ON
+	cmake --build $(BUILD) -j $(JOBS)
+
+test-cpp: build-all
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+
+test-python: build-all
+	PYTHONPATH=$(abspath $(BUILD))/python PATH="$(abspath $(BUILD)):$$PATH" GRADINE_VERIFY=1 \
+	  XDG_CACHE_HOME=$(abspath $(BUILD))/cache .venv/bin/python -m pytest -q
+
+test-full: test test-package test-asan test-tsan
+
+test-package: build-all
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) tests/package/check.sh $(BUILD) $(PYTHON)
+
+# ThreadSanitizer supports neither threads in a forked child nor the widest address randomisation of recent kernels.
+test-asan: SANITIZERS := address,undefined
+test-tsan: SANITIZERS := thread
+test-tsan: RUNNER = env GTEST_FILTER='$(CONCURRENT_TESTS)' $(shell setarch -R true 2>/dev/null && echo setarch -R)
+test-asan test-tsan: test-%:
+	@$(INSTALL) build data test
+	$(CONFIGURE) -B $(BUILD)-$* -DGRADINE_SANITIZE=$(SANITIZERS)
+	cmake --build $(BUILD)-$* -j $(JOBS)
+	$(RUNNER) ctest --test-dir $(BUILD)-$* --output-on-failure --no-tests=error
+
+# clang-tidy cannot read g++'s precompiled headers, so it has a compilation database of its own.
+lint:
+	@$(INSTALL) build test python lint
+	@$(MAKE) --no-print-directory --silent $(VENV)
+	@echo clang-format && clang-format-19 --dry-run --Werror $(CPP_FILES)
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/python tools/check_layers.py
+	$(CONFIGURE) -B $(BUILD)-lint -DGRADINE_PYTHON=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	@echo clang-tidy && ls -S $(filter-out %.h,$(CPP_FILES)) | \
+	  xargs -P $(JOBS) -n 1 clang-tidy-19 -p $(BUILD)-lint --quiet --extra-arg=-fno-caret-diagnostics
+
+format: $(VENV)
+	@$(INSTALL) lint
+	@clang-format-19 -i $(CPP_FILES)
+	.venv/bin/ruff format
+
+bench:
+	@$(INSTALL) build python
+	@$(MAKE) --no-print-directory --silent $(VENV)
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) BENCH_PYTHON="$(BENCH_PYTHON)" bench/run.sh $(BUILD)-bench $(ARGS)
+
+clean:
+	rm -rf $(addprefix $(BUILD),-asan -bench -lint -tsan -wheel) $(BUILD)
