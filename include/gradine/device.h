@@ -1,0 +1,31 @@
+// Devices, and counts of what ran on them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace gradine {
+
+/// The canonical name of the device that `DEV` selects, such as "CPU".
+std::string default_device();
+/// Waits until a device has finished its queued work. An empty name means the default device.
+void synchronize(const std::string& device = {});
+
+/// Totals for the whole process.
+struct Counters {
+  int64_t kernels = 0;   ///< launched
+  int64_t compiled = 0;  ///< kernels scheduled and lowered, whether or not the disk cache had their machine code
+  int64_t flops = 0;     ///< estimated
+  int64_t bytes = 0;     ///< estimated memory traffic
+  int64_t copies = 0;    ///< writes that copied their tensor first because its old value was still needed
+  int64_t memory = 0;    ///< bytes that tensors hold at present; not reset
+  double seconds = 0;    ///< spent in kernels while DEBUG is 2 or more
+};
+
+Counters counters();
+void reset_counters();
+
+/// `check` is called at points where work can stop with nothing lost, and may throw. For Ctrl-C.
+void set_interrupt_check(void (*check)());
+
+}  // namespace gradine
