@@ -1,0 +1,13 @@
+// All of Gradine's public API.
+#pragma once
+
+#include "gradine/context.h"
+#include "gradine/device.h"
+#include "gradine/dtype.h"
+#include "gradine/error.h"
+#include "gradine/jit.h"
+#include "gradine/nn.h"
+#include "gradine/optim.h"
+#include "gradine/shape.h"
+#include "gradine/state.h"
+#include "gradine/tensor.h"
