@@ -73,9 +73,9 @@ enum class Op : uint8_t {
   kScan,
   kGather,      // (source, an index for each of its axes)
   kScatter,     // (base, values, an index for each of the base's axes)
-  kCheckIndex,  // raises if an index is outside [-size, size), and wraps the negative ones
+  kCheckIndex,  // (indices, size): raises if one is outside [-size, size), and wraps the negative ones
   kContiguous,  // must be stored
-  kIdentity,
+  kIdentity,  // with a second operand, the gradient goes to that one
   kDetach,
 
   // Kernels and loop nests.
@@ -89,8 +89,6 @@ enum class Op : uint8_t {
 
 constexpr int kOpCount = static_cast<int>(Op::kShuffle) + 1;
 
-enum class OpKind : uint8_t { kLeaf, kElementwise, kMovement, kOther };
-
 /// The dtypes that an op's operands may have.
 enum class Domain : uint8_t { kAny, kNumber, kFloat, kInteger, kBits };
 
@@ -99,7 +97,6 @@ enum Stage : uint8_t { kTensorGraph = 1, kKernel = 2, kLoopNest = 4, kLegalNest 
 
 struct OpInfo {
   std::string_view name;
-  OpKind kind;
   int arity;  // -1 for any number
   Domain domain;
   uint8_t stages;
