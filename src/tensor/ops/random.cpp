@@ -1,0 +1,260 @@
+// Random numbers. Each element is the Threefry hash of its own value of a counter, so nothing depends on when or in
+// what order it is computed. The key and the counter are tensors, which is why a jitted function draws afresh.
+#include <array>
+#include <cmath>
+#include <map>
+#include <mutex>
+#include <numbers>
+#include <random>
+
+#include "gradine/context.h"
+#include "tensor/ops/common.h"
+#include "tensor/sort.h"
+
+namespace gradine {
+using namespace internal::ops;
+namespace {
+
+/// Two tensors of uint32.
+struct Words {
+  Tensor low;
+  Tensor high;
+
+  Tensor joined() const { return (high.cast(DType::kUInt64) << 32) | low.cast(DType::kUInt64); }
+};
+
+Words split_words(const Tensor& x) { return {x.cast(DType::kUInt32), (x >> 32).cast(DType::kUInt32)}; }
+
+/// Threefry-2x32 with 20 rounds: Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
+Words threefry(const Words& key, const Words& counter) {
+  constexpr std::array<int, 8> kRotations{13, 15, 26, 6, 17, 29, 16, 24};
+  const std::array<Tensor, 3> schedule{key.low, key.high, key.low ^ key.high ^ 0x1BD11BDA};
+  Tensor a = counter.low + schedule[0];
+  Tensor b = counter.high + schedule[1];
+  for (int round = 1; round <= 20; ++round) {
+    const int rotation = kRotations[(round - 1) % 8];
+    a = a + b;
+    b = ((b << rotation) | (b >> (32 - rotation))) ^ a;
+    if (round % 4 != 0) continue;
+    const int injection = round / 4;
+    a = a + schedule[injection % 3];
+    b = b + (schedule[(injection + 1) % 3] + injection);
+  }
+  return {a, b};
+}
+
+/// Scalars of uint64. They are written to and never rebound, so that captured functions keep seeing them.
+struct Generator {
+  Tensor key;
+  Tensor counter;
+};
+
+class Generators {
+ public:
+  /// Calls `use` with a device's generator, which no other thread has meanwhile.
+  template <class Use>
+  static auto with(const std::string& device, const Use& use) {
+    const std::string canonical = Tensor::zeros({}, DType::kBool, device).device();
+    Generators& all = instance();
+    const std::lock_guard lock(all.mutex_);
+    auto found = all.by_device_.find(canonical);
+    if (found == all.by_device_.end()) {
+      const auto scalar = [&](uint64_t value) { return Tensor::from(std::vector{value}, {}, canonical); };
+      found = all.by_device_.emplace(canonical, Generator{scalar(all.seed_), scalar(0)}).first;
+    }
+    return use(found->second);
+  }
+
+  static void seed(uint64_t seed) {
+    Generators& all = instance();
+    const std::lock_guard lock(all.mutex_);
+    all.seed_ = seed;
+    for (const auto& [device, generator] : all.by_device_) {
+      realize({generator.key.assign(generator.key.full_like(seed)),
+               generator.counter.assign(generator.counter.zeros_like())});
+    }
+  }
+
+ private:
+  static Generators& instance() {
+    static auto* const generators = new Generators;  // never destroyed: its tensors would outlive their devices
+    return *generators;
+  }
+
+  std::mutex mutex_;
+  uint64_t seed_ = uint64_t{std::random_device()()} << 32 | std::random_device()();
+  std::map<std::string, Generator> by_device_;
+};
+
+/// 64 random bits for each element.
+Words draw(std::string_view op, const Shape& shape, const std::string& device) {
+  check_shape(op, shape);
+  const Dim count = numel(shape);
+  return Generators::with(device, [&](const Generator& generator) {
+    const Tensor counters = reshaped(primitive::iota(count), shape).cast(DType::kUInt64) + generator.counter;
+    // Left pending, the additions would pile up, and each draw would compute all of those before it.
+    generator.counter.assign(generator.counter + count).realize();
+    return threefry(split_words(generator.key), split_words(counters));
+  });
+}
+
+int significand_bits(DType dtype) {
+  switch (dtype) {
+    case DType::kFp8E5M2: return 3;
+    case DType::kFp8E4M3: return 4;
+    case DType::kBFloat16: return 8;
+    case DType::kFloat16: return 11;
+    case DType::kFloat32: return 24;
+    default: return 53;
+  }
+}
+
+/// Uniform in [0, 1), from as many of the top bits as `dtype` holds exactly, so that nothing rounds up to 1.
+Tensor unit_interval(const Tensor& bits, DType dtype) {
+  const int kept = significand_bits(dtype);
+  const Tensor integers = (bits >> (8 * bits.element_size() - kept)).cast(kept > 32 ? DType::kInt64 : DType::kInt32);
+  return (integers.cast(working_dtype(dtype)) * std::ldexp(1.0, -kept)).cast(dtype);
+}
+
+Tensor draw_uniform(std::string_view op, const Shape& shape, DType dtype, const std::string& device) {
+  const Words words = draw(op, shape, device);
+  return unit_interval(dtype == DType::kFloat64 ? words.joined() : words.low, dtype);
+}
+
+/// The Box-Muller transform, in float32 or float64.
+Tensor draw_normal(std::string_view op, const Shape& shape, DType dtype, const std::string& device) {
+  const Words words = draw(op, shape, device);
+  const bool is_double = dtype == DType::kFloat64;
+  const Tensor radial = unit_interval(is_double ? words.joined() : words.low, dtype);
+  const Tensor angular = is_double ? draw_uniform(op, shape, dtype, device) : unit_interval(words.high, dtype);
+  return ((1 - radial).log() * -2).sqrt() * (angular * (2 * std::numbers::pi)).cos();
+}
+
+/// A draw is stored, because hashing again for each use would cost more than the memory.
+Tensor finish(const Tensor& values, DType dtype) { return primitive::own(values.cast(dtype).contiguous()); }
+
+DType or_default(OptionalDType dtype) { return dtype.value_or(settings().default_float); }
+
+Tensor symmetric(const Shape& shape, double bound, OptionalDType dtype, const std::string& device) {
+  return Tensor::uniform(shape, -bound, bound, dtype, device);
+}
+
+double at_least_one(const Dim& count) { return static_cast<double>(std::max<int64_t>(count.value(), 1)); }
+double fan_in(const Shape& shape) { return at_least_one(numel(without_axes(shape, {0}))); }
+
+}  // namespace
+
+void Tensor::manual_seed(uint64_t seed) { Generators::seed(seed); }
+
+Tensor Tensor::random_state(const std::string& device) {
+  return Generators::with(device, [](const Generator& generator) {
+    return stack({generator.key, generator.counter}).bitcast(DType::kUInt32).clone().realize();
+  });
+}
+
+void Tensor::set_random_state(const Tensor& state, const std::string& device) {
+  if (state.shape() != Shape{4} || state.dtype() != DType::kUInt32) {
+    fail<ValueError>("set_random_state: needs the 4 uint32 that random_state gives, not {} of {}",
+                     to_string(state.shape()), name(state.dtype()));
+  }
+  Generators::with(device, [&](const Generator& generator) {
+    const Tensor both = state.to(generator.key.device()).bitcast(DType::kUInt64);
+    gradine::realize({generator.key.assign(both[0]), generator.counter.assign(both[1])});
+  });
+}
+
+Tensor Tensor::rand(const Shape& shape, OptionalDType dtype, const std::string& device) {
+  if (!is_float(or_default(dtype)))
+    fail<ValueError>("rand: the dtype must be a float, not {}; see randint", name(*dtype));
+  return finish(draw_uniform("rand", shape, or_default(dtype), device), or_default(dtype));
+}
+
+Tensor Tensor::randn(const Shape& shape, OptionalDType dtype, const std::string& device) {
+  return finish(draw_normal("randn", shape, working_dtype(or_default(dtype)), device), or_default(dtype));
+}
+
+Tensor Tensor::normal(const Shape& shape, double mean, double std, OptionalDType dtype, const std::string& device) {
+  if (!(std >= 0)) fail<ValueError>("normal: the standard deviation must not be negative, but is {}", std);
+  return finish(draw_normal("normal", shape, working_dtype(or_default(dtype)), device) * std + mean, or_default(dtype));
+}
+
+Tensor Tensor::uniform(const Shape& shape, double low, double high, OptionalDType dtype, const std::string& device) {
+  if (!(low <= high)) fail<ValueError>("uniform: the range [{}, {}) is empty", low, high);
+  const DType result = or_default(dtype);
+  const Tensor values = draw_uniform("uniform", shape, working_dtype(result), device) * (high - low) + low;
+  if (!is_float(result)) return finish(values.floor(), result);
+  const Tensor rounded = values.cast(result);
+  return finish((rounded >= high).where(low, rounded), result);  // rounding may reach the bound that is excluded
+}
+
+Tensor Tensor::randint(const Shape& shape, int64_t low, int64_t high, DType dtype, const std::string& device) {
+  if (!is_int(dtype)) fail<TypeError>("randint: the dtype must be an integer, not {}", name(dtype));
+  if (low >= high) fail<ValueError>("randint: the range [{}, {}) is empty", low, high);
+  if (!fits(low, dtype) || !fits(high - 1, dtype))
+    fail<ValueError>("randint: the range [{}, {}) does not fit {}", low, high, name(dtype));
+  const auto first = static_cast<uint64_t>(low);
+  return finish(draw("randint", shape, device).joined() % (static_cast<uint64_t>(high) - first) + first, dtype);
+}
+
+Tensor Tensor::randperm(int64_t count, DType dtype, const std::string& device) {
+  if (is_int(dtype) && count > 0 && !fits(count - 1, dtype))
+    fail<ValueError>("randperm: {} does not fit {}", count - 1, name(dtype));
+  return finish(primitive::argsort(draw("randperm", {count}, device).joined().contiguous(), 0), dtype);
+}
+
+Tensor Tensor::scaled_uniform(const Shape& shape, OptionalDType dtype, const std::string& device) {
+  check_shape("scaled_uniform", shape);
+  return symmetric(shape, 1 / std::sqrt(at_least_one(gradine::numel(shape))), dtype, device);
+}
+
+Tensor Tensor::glorot_uniform(const Shape& shape, OptionalDType dtype, const std::string& device) {
+  check_shape("glorot_uniform", shape);
+  return symmetric(shape, std::sqrt(6 / (fan_in(shape) + (shape.empty() ? 1 : at_least_one(shape[0])))), dtype, device);
+}
+
+Tensor Tensor::kaiming_uniform(const Shape& shape, double slope, OptionalDType dtype, const std::string& device) {
+  check_shape("kaiming_uniform", shape);
+  return symmetric(shape, std::sqrt(6 / (1 + slope * slope) / fan_in(shape)), dtype, device);
+}
+
+Tensor Tensor::kaiming_normal(const Shape& shape, double slope, OptionalDType dtype, const std::string& device) {
+  check_shape("kaiming_normal", shape);
+  return normal(shape, 0, std::sqrt(2 / (1 + slope * slope) / fan_in(shape)), dtype, device);
+}
+
+Tensor Tensor::rand_like(OptionalDType dtype, const std::string& device) const {
+  return rand(shape(), dtype.value_or(this->dtype()), device.empty() ? this->device() : device);
+}
+
+Tensor Tensor::randn_like(OptionalDType dtype, const std::string& device) const {
+  return randn(shape(), dtype.value_or(this->dtype()), device.empty() ? this->device() : device);
+}
+
+Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
+  if (ndim() < 1 || ndim() > 2)
+    fail<ValueError>("multinomial: needs a vector or a matrix, but the shape is {}", to_string(shape()));
+  if (num_samples < 1 || !always_at_most(replacement ? 1 : num_samples, size(-1))) {
+    fail<ValueError>("multinomial: cannot draw {} samples from {} {} replacement", num_samples, to_string(size(-1)),
+                     replacement ? "with" : "without");
+  }
+  const Tensor weights = detach().cast(working_dtype(dtype()));
+  if (replacement) {
+    const Tensor bounds = weights.cumsum(-1);
+    const Tensor chances = rand(with_size(shape(), ndim() - 1, num_samples), weights.dtype(), device());
+    return bounds.searchsorted(chances * bounds[{kEllipsis, Slice{-1}}], true).minimum(size(-1) - 1);
+  }
+  // A race: each position arrives after an exponential wait whose rate is its weight.
+  const Tensor speeds = (weights > 0).where(weights / -weights.rand_like().log(), -1);
+  return num_samples == 1 ? speeds.argmax(-1, kKeepDim) : speeds.topk(num_samples).second;
+}
+
+Tensor Tensor::dropout(double p) const {
+  if (!(p >= 0 && p <= 1)) fail<ValueError>("dropout: p must lie in [0, 1], but is {}", p);
+  if (!settings().training || p == 0) return *this;
+  if (p == 1) return *this * 0;
+  const Tensor kept = (draw("dropout", shape(), device()).low >= static_cast<uint32_t>(std::ldexp(p, 32))).contiguous();
+  return in_float(*this,
+                  [&](const Tensor& x) { return x * kept.where(primitive::constant(1 / (1 - p), x.dtype()), 0); });
+}
+
+}  // namespace gradine
