@@ -6,7 +6,9 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "ir/evaluate.h"
 #include "ir/payload.h"
+#include "ir/verify.h"
 #include "ir/walk.h"
 #include "support/fail.h"
 
@@ -17,7 +19,9 @@ class Printer {
  public:
   /// Prints what has not been printed of the graph below `root`, and gives its name.
   std::string name_of(const Node& root) {
-    const auto follow = [&](const Node& node) { return ids_.contains(node) ? std::span<const Node>() : node.operands(); };
+    const auto follow = [&](const Node& node) {
+      return ids_.contains(node) ? std::span<const Node>() : node.operands();
+    };
     for (const Node& node : topological_order({&root, 1}, follow)) {
       if (!ids_.contains(node)) print(node);
     }
@@ -47,7 +51,8 @@ class Printer {
     std::vector<std::string> shape;
     for (const Dim& dim : node.shape()) shape.push_back(size(dim));
     const std::vector<std::string> payload = fields(node);
-    text += fmt::format("%{} = {} {} ({})", ids_.size(), info(node.op()).name, name(node.dtype()), fmt::join(shape, " "));
+    text +=
+        fmt::format("%{} = {} {} ({})", ids_.size(), info(node.op()).name, name(node.dtype()), fmt::join(shape, " "));
     for (const Node& operand : node.operands()) text += fmt::format(" %{}", ids_.at(operand));
     text += payload.empty() ? "\n" : fmt::format(" {{{}}}\n", fmt::join(payload, " "));
     ids_.emplace(node, ids_.size());
@@ -55,6 +60,12 @@ class Printer {
 
   NodeMap<size_t> ids_;
 };
+
+bool may_be_in_size(const Node& node) {
+  if (!node.shape().empty() || is_float(node.dtype())) return false;
+  if (is_elementwise(node.op())) return admits(info(node.op()).domain, node.dtype());
+  return node.is(Op::kConst) || node.is(Op::kVariable) || node.is(Op::kArgument);
+}
 
 class Parser {
  public:
@@ -81,7 +92,9 @@ class Parser {
       expect("\n");
     }
     ++line_;
-    return references();
+    Nodes roots = references();
+    if (!peek().empty()) expect("\n");
+    return roots;
   }
 
  private:
@@ -135,11 +148,31 @@ class Parser {
     return nodes;
   }
 
-  Dim size() { return peek().starts_with('%') ? Dim(reference()) : Dim(number()); }
+  Dim size() {
+    if (!peek().starts_with('%')) {
+      const int64_t fixed = number();
+      if (fixed < 0) fail<ValueError>("line {}: a size is negative", line_);
+      return fixed;
+    }
+    const Node expression = reference();
+    if (expression.dtype() != DType::kInt64 || !std::ranges::all_of(topological_order(expression), may_be_in_size)) {
+      fail<ValueError>("line {}: a size must be an index over arguments and variables", line_);
+    }
+    return Dim(expression);
+  }
+
+  Value value(DType dtype) {
+    if (is_float(dtype)) return to_value(number<double>(), dtype);
+    const Value whole{number()};
+    if (convert(whole, DType::kInt64, dtype) != whole) {
+      fail<ValueError>("line {}: {} is not a value of {}", line_, whole.bits, name(dtype));
+    }
+    return whole;
+  }
 
   Payload payload(Op op, DType dtype, bool braces) {
     switch (op) {
-      case Op::kConst: return is_float(dtype) ? Value::of(number<double>()) : Value{number()};
+      case Op::kConst: return value(dtype);
       case Op::kVariable: return Binding{std::string(next()), {number(), number()}, number()};
       case Op::kArgument:
       case Op::kRange:

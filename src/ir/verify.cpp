@@ -1,6 +1,7 @@
 #include "ir/verify.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/walk.h"
 #include "support/fail.h"
@@ -41,15 +42,27 @@ Fault check_axis(const Node& node, size_t axis) {
     }
     case Op::kReduce: return to == (node.as<Combiner>().covers(axis) ? Dim(1) : from) ? nullptr : "wrong shape";
     case Op::kSlide:
-    case Op::kUnslide: return from == to || axis == static_cast<size_t>(node.as<Window>().axis) ? nullptr : "wrong shape";
+    case Op::kUnslide:
+      return from == to || axis == static_cast<size_t>(node.as<Window>().axis) ? nullptr : "wrong shape";
     default: return from == to ? nullptr : "wrong shape";
   }
 }
 
+bool is_permutation(Integers order, size_t rank) {
+  Integers axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::sort(order);
+  return order == axes;
+}
+
 Fault check_reshaping(const Node& node) {
   if (node.dtype() != node[0].dtype()) return "the dtype changes";
-  if (node.is(Op::kReshape)) return max_numel(node.shape()) == max_numel(node[0].shape()) ? nullptr : "the size changes";
+  if (node.is(Op::kReshape))
+    return max_numel(node.shape()) == max_numel(node[0].shape()) ? nullptr : "the size changes";
   if (node.shape().size() != node[0].shape().size()) return "the rank changes";
+  if (node.is(Op::kPermute) && !is_permutation(node.as<Integers>(), node.shape().size())) return "not a permutation";
+  const auto* part = std::get_if<Offsets>(&node.payload());
+  if (part != nullptr && part->offsets.size() != node.shape().size()) return "there is not one offset for each axis";
   for (size_t axis = 0; axis < node.shape().size(); ++axis) {
     if (const Fault fault = check_axis(node, axis)) return fault;
   }
@@ -79,7 +92,7 @@ Fault check(const Node& node, Stage stage) {
   const OpInfo& op = info(node.op());
   if ((op.stages & stage) == 0) return "the op does not belong to this stage";
   const auto count = static_cast<int>(node.operands().size());
-  if (op.arity >= 0 ? count != op.arity : count == 0) return "wrong number of operands";
+  if (op.arity >= 0 ? count != op.arity : count < (node.is(Op::kScatter) ? 2 : 1)) return "wrong number of operands";
   if (is_elementwise(node.op())) return check_elementwise(node);
   if (is_movement(node.op()) || node.is(Op::kReduce) || node.is(Op::kScan)) return check_reshaping(node);
   if (node.is(Op::kGather) || node.is(Op::kScatter)) return check_indexing(node);

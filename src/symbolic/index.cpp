@@ -22,31 +22,54 @@ Node folded(const Node& node) {
   return bounds.min == bounds.max ? constant(Value{bounds.min}, node.dtype()) : node;
 }
 
-/// Turns one `x % c + x / c * c` into `x`, or one `x % c + x / c % d * c` into `x % (c * d)`.
+/// `low + high * base` as one index, where `low` is `x % base` and `high` is `x / base` or `x / base % digits`.
+Node rejoined(const Node& low, const Node& high, int64_t base) {
+  const int64_t quotient_by = divisor_of(high, Op::kFloorDiv);
+  const int64_t digits = divisor_of(high, Op::kMod);
+  if (quotient_by == 0 && digits == 0) return {};
+  // Either side may have lost multiples of its divisor, so the dividend is guessed from each.
+  Nodes guesses{low[0]};
+  if (quotient_by != 0 && quotient_by % base == 0) guesses.push_back(high[0] / (quotient_by / base));
+  if (digits != 0) guesses.push_back(high[0] * base + low);
+  for (const Node& whole : guesses) {
+    if (whole % base != low || (digits == 0 ? whole / base : whole / base % digits) != high) continue;
+    if (digits == 0) return whole;
+    Node joined = whole % (base * digits);
+    if (std::ranges::count(find_all(joined, Op::kMod), low) == 0) return joined;
+  }
+  return {};
+}
+
 bool rejoin_once(Sum& sum) {
-  for (const auto [low, scale] : sum.terms) {
+  for (const auto& [low, scale] : sum.terms) {
     const int64_t base = divisor_of(low, Op::kMod);
     if (base == 0) continue;
-    for (const auto [high, high_scale] : sum.terms) {
-      const int64_t quotient_by = divisor_of(high, Op::kFloorDiv);
-      const int64_t digits = divisor_of(high, Op::kMod);
-      if (high_scale != scale * base || (quotient_by == 0 && digits == 0)) continue;
-      // Either side may have lost multiples of its divisor, so the dividend is guessed from each.
-      Nodes guesses{low[0]};
-      if (quotient_by != 0 && quotient_by % base == 0) guesses.push_back(high[0] / (quotient_by / base));
-      if (digits != 0) guesses.push_back(high[0] * base + low);
-      for (const Node& whole : guesses) {
-        if (whole % base != low || (digits == 0 ? whole / base : whole / base % digits) != high) continue;
-        const Node joined = digits == 0 ? whole : whole % (base * digits);
-        if (joined == low || (digits != 0 && std::ranges::count(find_all(joined, Op::kMod), low) != 0)) continue;
-        sum.add(low, -scale);
-        sum.add(high, -high_scale);
-        sum.add(joined, scale);
-        return true;
-      }
+    for (const auto& [high, high_scale] : sum.terms) {
+      const Node joined = high_scale % base == 0 && high_scale / base == scale ? rejoined(low, high, base) : Node();
+      if (!joined) continue;
+      Sum result = sum;
+      result.add(low, -scale);
+      result.add(high, -high_scale);
+      result.add(joined, scale);
+      sum = std::move(result);
+      return true;
     }
   }
   return false;
+}
+
+/// Checking a guess builds sums, which are rejoined in turn and may hold the same two terms again. Limiting the nesting
+/// and the rounds ends that, and can cost only a simplification.
+void rejoin(Sum& sum) {
+  constexpr int kMaxNesting = 2;
+  thread_local int nesting = 0;
+  struct Level {
+    Level() { ++nesting; }
+    ~Level() { --nesting; }
+  };
+  if (nesting == kMaxNesting) return;
+  const Level level;
+  for (size_t rounds = 2 * sum.terms.size(); rounds > 0 && rejoin_once(sum);) --rounds;
 }
 
 /// Splits `sum` into `factor * quotient + rest`, where no coefficient of `rest` is a multiple of `factor`.
@@ -157,8 +180,7 @@ int64_t Sum::coefficient(const Node& atom) const {
 
 Node Sum::node() const {
   Sum sum = *this;
-  while (sum.terms.size() > 1 && rejoin_once(sum)) {
-  }
+  if (sum.terms.size() > 1) rejoin(sum);
   if (sum.terms.empty()) return integer(sum.constant);
   if (sum.terms.size() == 1 && sum.terms[0].coefficient == 1 && sum.constant == 0) return sum.terms[0].atom;
   std::ranges::sort(sum.terms, precedes, &Term::atom);
@@ -214,7 +236,7 @@ Node operator/(const Node& a, int64_t b) {
   if (b <= 0) return b == 0 ? integer(0) : a * -1 / -b;
   auto [quotient, rest] = take_multiples(Sum(a), b);
   if (const auto digits = split_digits(rest, b)) return quotient.node() + digits->high / (b / digits->factor);
-  for (const auto [atom, coefficient] : rest.terms) {
+  for (const auto& [atom, coefficient] : rest.terms) {
     const int64_t inner = divisor_of(atom, Op::kFloorDiv);
     if (inner == 0 || coefficient != 1) continue;
     Sum others = rest;
@@ -244,7 +266,7 @@ Node operator%(const Node& a, int64_t b) {
     unwrapped.add(atom[0], coefficient);
     return unwrapped.node() % b;
   }
-  return elementwise(Op::kMod, {rest.node(), integer(b)});
+  return folded(elementwise(Op::kMod, {rest.node(), integer(b)}));
 }
 
 Node operator/(const Node& a, const Node& b) {
