@@ -1,0 +1,1 @@
+"""The methods of `Tensor`, by topic. Each gives a C++ op its Python signature."""

@@ -1,0 +1,27 @@
+"""Layers, optimisers (`nn.optim`) and tensors by name (`nn.state`)."""
+
+from gradine.nn import optim, state
+from gradine.nn.layers import Conv1d, Conv2d, ConvTranspose1d, ConvTranspose2d, Embedding, Linear, LSTMCell
+from gradine.nn.norms import BatchNorm, GroupNorm, InstanceNorm, LayerNorm, LayerNorm2d, RMSNorm
+
+BatchNorm2d = BatchNorm3d = BatchNorm
+
+__all__ = [
+    "BatchNorm",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "Conv1d",
+    "Conv2d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "Embedding",
+    "GroupNorm",
+    "InstanceNorm",
+    "LSTMCell",
+    "LayerNorm",
+    "LayerNorm2d",
+    "Linear",
+    "RMSNorm",
+    "optim",
+    "state",
+]
