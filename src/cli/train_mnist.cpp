@@ -1,0 +1,129 @@
+#include "cli/train_mnist.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "cli/progress.h"
+#include "gradine/gradine.h"
+#include "support/fail.h"
+
+namespace gradine::internal {
+namespace {
+
+class ConvNet {
+ public:
+  ConvNet(int64_t height, int64_t width) : head_(64 * (height / 4) * (width / 4), kMnistClasses) {}
+
+  Tensor operator()(const Tensor& pixels) const {
+    Tensor x = pixels.cast(DType::kFloat32) / 255 - 0.5;
+    // Pooling first leaves the norm a quarter of the elements.
+    x = norm1_(conv1_(x).max_pool2d()).relu();
+    x = norm2_(conv2_(x).max_pool2d()).relu();
+    x = norm3_(conv3_(x)).relu();
+    return head_(x.flatten(1));
+  }
+
+  std::vector<Tensor> parameters() const {
+    return nn::parameters(conv1_, norm1_, conv2_, norm2_, conv3_, norm3_, head_);
+  }
+
+ private:
+  nn::Conv2d conv1_{1, 32, 3, {.padding = 1}, /*bias=*/false};
+  nn::BatchNorm norm1_{32};
+  nn::Conv2d conv2_{32, 64, 3, {.padding = 1}, /*bias=*/false};
+  nn::BatchNorm norm2_{64};
+  nn::Conv2d conv3_{64, 64, 3, {.padding = 1}, /*bias=*/false};
+  nn::BatchNorm norm3_{64};
+  nn::Linear head_;
+};
+
+/// Batches of one size, so that one compiled step serves all. The last is filled up from the start.
+class Batches {
+ public:
+  Batches(const LabeledImages& set, int64_t size) : set_(set), size_(std::min(size, set.count())), order_(set.count()) {
+    std::iota(order_.begin(), order_.end(), 0);
+  }
+
+  int64_t size() const { return size_; }
+  int64_t count() const { return (set_.count() + size_ - 1) / size_; }
+  void shuffle(std::mt19937_64& random) { std::shuffle(order_.begin(), order_.end(), random); }
+
+  Tensor images(int64_t batch) const {
+    return Tensor::from(rows(set_.pixels, set_.height * set_.width, batch), {size_, 1, set_.height, set_.width});
+  }
+  Tensor labels(int64_t batch) const { return Tensor::from(rows(set_.labels, 1, batch)); }
+
+ private:
+  std::vector<uint8_t> rows(const std::vector<uint8_t>& table, int64_t row_size, int64_t batch) const {
+    std::vector<uint8_t> picked(size_ * row_size);
+    for (int64_t row = 0; row < size_; ++row) {
+      const int64_t source = order_[(batch * size_ + row) % set_.count()];
+      std::copy_n(table.begin() + source * row_size, row_size, picked.begin() + row * row_size);
+    }
+    return picked;
+  }
+
+  const LabeledImages& set_;
+  int64_t size_;
+  std::vector<int64_t> order_;
+};
+
+void train(const ConvNet& model, const LabeledImages& set, const TrainOptions& options) {
+  Batches batches(set, options.batch);
+  const int64_t all_steps = options.epochs * batches.count();
+  const int64_t total_steps = std::min(all_steps, options.steps.value_or(all_steps));
+  const int64_t epochs = (total_steps + batches.count() - 1) / batches.count();
+
+  optim::Adam optimizer(model.parameters(), {.lr = 0.002});
+  optim::LRSchedule schedule(optimizer, optim::linear_ramp(total_steps));
+  const auto step = jit([&](const Tensor& images, const Tensor& labels) {
+    optimizer.zero_grad();
+    Tensor loss = model(images).cross_entropy(labels.cast(DType::kInt32)).backward();
+    std::vector<Tensor> results = optimizer.schedule_step();
+    results.push_back(loss);
+    realize(results);
+    schedule.step();
+    return loss;
+  });
+
+  const Context training("TRAINING", 1);
+  std::mt19937_64 random(options.seed);
+  for (int64_t epoch = 0; epoch < epochs; ++epoch) {
+    batches.shuffle(random);
+    const int64_t steps = std::min(batches.count(), total_steps - epoch * batches.count());
+    Progress progress(fmt::format("epoch {}/{}", epoch + 1, epochs), steps);
+    for (int64_t batch = 0; batch < steps; ++batch) {
+      const auto loss = step(batches.images(batch), batches.labels(batch)).item<double>();
+      if (!std::isfinite(loss)) fail("the loss became {} at step {} of epoch {}", loss, batch + 1, epoch + 1);
+      progress.step(batches.size(), loss);
+    }
+  }
+}
+
+double accuracy(const ConvNet& model, const LabeledImages& set, int64_t batch_size) {
+  const Context inference("TRAINING", 0);
+  const auto predict = jit([&](const Tensor& images) { return model(images).argmax(1); });
+  const Batches batches(set, batch_size);
+  int64_t seen = 0;
+  int64_t right = 0;
+  for (int64_t batch = 0; batch < batches.count(); ++batch) {
+    for (const int32_t label : predict(batches.images(batch)).to_vector<int32_t>()) {
+      if (seen < set.count() && label == set.labels[seen++]) ++right;
+    }
+  }
+  return static_cast<double>(right) / static_cast<double>(set.count());
+}
+
+}  // namespace
+
+double train_mnist(const Mnist& data, const TrainOptions& options) {
+  Tensor::manual_seed(options.seed);
+  const ConvNet model(data.train.height, data.train.width);
+  train(model, data.train, options);
+  return accuracy(model, data.test, options.batch);
+}
+
+}  // namespace gradine::internal
