@@ -158,7 +158,7 @@ class Tensor {
   Tensor cast(DType dtype) const;
   /// The same bytes as another dtype. Between dtypes of different sizes the last axis changes.
   Tensor bitcast(DType dtype) const;
-  /// The same value, whose gradient is stored instead of being fused into its consumers.
+  /// An equal tensor. It is accepted as a hint, but the compiler decides for itself which gradients to store.
   Tensor contiguous_backward() const;
   /// Ends an in-place op: `x += y` is `x.update(x + y)`. Unlike `assign` it keeps the value's history for gradients,
   /// and casts it, though not to a lower kind of dtype.
@@ -312,6 +312,7 @@ class Tensor {
   Tensor diagonal(int64_t offset = 0, int first = 0, int second = 1) const;
 
   // Indexing, as in NumPy: `x[{0, Slice{1, 5, 2}, kNewAxis, ids}]`. Without tensors in the index the result is a view.
+  // As in PyTorch, plain positions are applied before tensors, so they do not affect where the tensors' axes go.
 
   Tensor operator[](const Index& index) const { return (*this)[{index}]; }
   Tensor operator[](std::initializer_list<Index> indices) const { return (*this)[std::vector<Index>(indices)]; }
@@ -403,6 +404,7 @@ class Tensor {
   // Losses.
 
   /// Classes lie along axis 1. `target` holds class indices, or probabilities in this tensor's shape.
+  /// The index to ignore is -100 unless another is given, here and in `nll_loss`.
   Tensor cross_entropy(const Tensor& target, const LossOptions& options = {}) const;
   /// Classes lie along the last axis. The index to ignore is -1 unless another is given.
   Tensor sparse_categorical_crossentropy(const Tensor& target, const LossOptions& options = {}) const;

@@ -238,10 +238,10 @@ Tensor peak(const Tensor& x, const std::vector<int>& axes) { return reduced(Op::
 Tensor finite_or_zero(const Tensor& x) { return x.isfinite().where(x, 0); }
 
 Tensor differentiable_product(const Fold& fold) {
-  const Tensor value = fold(Op::kMul, [](const Tensor& x) { return x.detach(); });
+  const Tensor value = fold(Op::kMul, [](const Tensor& x) { return x; }).detach();
   if (!value.is_floating_point()) return value;
   const auto nonzero = [](const Tensor& x) { return (x == 0).where(1, x); };
-  const Tensor rest = fold(Op::kMul, [&](const Tensor& x) { return nonzero(x).detach(); });
+  const Tensor rest = fold(Op::kMul, nonzero).detach();
   // This is 1, and varies in proportion to each factor that is not zero.
   const Tensor relative =
       fold(Op::kAdd, [&](const Tensor& x) { return (nonzero(x) / nonzero(x).detach()).log(); }).exp();

@@ -58,7 +58,7 @@ struct Scatter {
 
   /// The elements that equal the result share its gradient evenly.
   Tensor extreme(Op combine, const Tensor& start) const {
-    const Tensor result = fold(combine, start.detach(), values.detach());
+    const Tensor result = fold(combine, start, values).detach();
     if (!result.is_floating_point()) return result;
     const Tensor stayed = start == result;
     const Tensor won = values == primitive::gather(result, places);
