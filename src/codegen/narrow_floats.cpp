@@ -53,7 +53,7 @@ class Codec {
     return (magnitude | sign).to(storage_dtype(dtype_));
   }
 
-  /// As decode(encode(x)), in a third of the instructions.
+  /// As decode(encode(x)), in fewer instructions.
   Formula round(const Formula& x) const {
     if (dtype_ == kBFloat16) {
       return choose(equals(x, x), (carry_rounding(x.as(kUInt32)) & (~0U << dropped_)).as(kFloat32), x);

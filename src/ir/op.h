@@ -75,7 +75,7 @@ enum class Op : uint8_t {
   kScatter,     // (base, values, an index for each of the base's axes)
   kCheckIndex,  // (indices, size): raises if one is outside [-size, size), and wraps the negative ones
   kContiguous,  // must be stored
-  kIdentity,  // with a second operand, the gradient goes to that one
+  kIdentity,    // with a second operand, the gradient goes to that one
   kDetach,
 
   // Kernels and loop nests.

@@ -1,8 +1,8 @@
 // Integer algebra for shapes, indices and masks.
 //
 // An index is an int64 that never wraps. Each function here takes indices in normal form and gives one: sums are a
-// single kLinear with sorted terms, a comparison is `sum < constant`, and a mask is a sorted chain of kAnd. Division and
-// remainder round down.
+// single kLinear with sorted terms, a comparison is `sum < constant`, and a mask is a sorted chain of kAnd. Division
+// and remainder round down.
 #pragma once
 
 #include <optional>

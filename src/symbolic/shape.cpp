@@ -61,7 +61,8 @@ bool Dim::same_expression(const Dim& other) const {
 Dim operator+(const Dim& a, const Dim& b) {
   if (either_symbolic(a, b)) return Dim(a.expression() + b.expression());
   int64_t sum = 0;
-  if (__builtin_add_overflow(a.value_, b.value_, &sum)) fail<ValueError>("the size {} + {} overflows", a.value_, b.value_);
+  if (__builtin_add_overflow(a.value_, b.value_, &sum))
+    fail<ValueError>("the size {} + {} overflows", a.value_, b.value_);
   return sum;
 }
 
@@ -105,7 +106,8 @@ Variable::Variable(std::string name, int64_t min, int64_t max) : name_(std::move
 }
 
 Dim Variable::bind(int64_t value) const {
-  if (value < min_ || value > max_) fail<ValueError>("bind: {} is outside {}'s range [{}, {}]", value, name_, min_, max_);
+  if (value < min_ || value > max_)
+    fail<ValueError>("bind: {} is outside {}'s range [{}, {}]", value, name_, min_, max_);
   return Dim(Node::make(Op::kVariable, DType::kInt64, {}, {}, Binding{name_, {min_, max_}, value}));
 }
 

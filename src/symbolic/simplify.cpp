@@ -1,12 +1,15 @@
 #include "symbolic/simplify.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/evaluate.h"
 #include "symbolic/index.h"
 
 namespace gradine::internal {
 namespace {
+
+constexpr size_t kMaxProductTerms = 6;
 
 bool is_const(const Node& node) { return node.is(Op::kConst); }
 
@@ -18,14 +21,27 @@ Node as_index(const Node& node) {
   return node.is(Op::kCast) && is_index(node[0]) && node[0].bounds() == node.bounds() ? node[0] : Node();
 }
 
-bool is_small(const Node& index) { return index.bounds().within(-(int64_t{1} << 29), int64_t{1} << 29); }
+/// A bound on every part of `sum`. The whole may be far smaller, where they cancel.
+double reach(const Sum& sum) {
+  const auto size = [](int64_t value) { return std::fabs(static_cast<double>(value)); };
+  double total = size(sum.constant);
+  for (const auto& [atom, coefficient] : sum.terms) {
+    total += size(coefficient) * std::max(size(atom.bounds().min), size(atom.bounds().max));
+  }
+  return total;
+}
+
+/// Whether multiplying out overflows nothing and gives few terms. A chain of products would otherwise grow
+/// exponentially.
+bool can_multiply_out(const Sum& a, const Sum& b) {
+  return reach(a) * reach(b) <= 0x1p60 && a.terms.size() * b.terms.size() <= kMaxProductTerms;
+}
 
 Node index_result(Op op, const Node& a, const Node& b) {
   switch (op) {
     case Op::kAdd: return a + b;
     case Op::kSub: return a - b;
-    case Op::kMul: return is_const(a) || is_const(b) ? (is_index(elementwise(op, {a, b})) ? a * b : Node())
-                                                     : (is_small(a) && is_small(b) ? a * b : Node());
+    case Op::kMul: return can_multiply_out(Sum(a), Sum(b)) ? a * b : Node();
     case Op::kFloorDiv: return a / b;
     case Op::kMod: return a % b;
     case Op::kMin: return minimum(a, b);
@@ -95,8 +111,8 @@ Node dead_load(const Node& node) {
 std::vector<Rule> make_rules() {
   using namespace patterns;
   std::vector<Rule> rules;
-  for (const Op op : {Op::kAdd, Op::kSub, Op::kMul, Op::kFloorDiv, Op::kMod, Op::kMin, Op::kMax, Op::kLess,
-                      Op::kLessEqual}) {
+  for (const Op op :
+       {Op::kAdd, Op::kSub, Op::kMul, Op::kFloorDiv, Op::kMod, Op::kMin, Op::kMax, Op::kLess, Op::kLessEqual}) {
     rules.emplace_back("index-algebra", any(op), &index_algebra);
   }
   // clang-format off

@@ -18,10 +18,15 @@ struct Twin {
 
 class Generator {
  public:
-  explicit Generator(Sampler& sampler) : sampler_(sampler) {
+  /// A huge expression may wrap, so only its plain form is built.
+  explicit Generator(Sampler& sampler, bool huge = false) : sampler_(sampler), huge_(huge) {
     for (int id = 0; id < 3; ++id) leaves_.push_back(range(id, sampler.pick<int64_t>({2, 3, 4, 6, 7, 8, 24, 100})));
     leaves_.push_back(size_argument(0, 1, sampler.between(2, 12)));
     leaves_.push_back(size_argument(1, -5, 9));
+    if (!huge) return;
+    const int64_t far = int64_t{1} << sampler.between(20, 60);
+    leaves_.push_back(size_argument(2, far - 9, far));
+    leaves_.push_back(size_argument(3, -far, far));
   }
 
   Twin index(int depth) {
@@ -35,7 +40,7 @@ class Generator {
     if (depth > 0 && sampler_.one_in(2)) return apply(Op::kAnd, mask(depth - 1), mask(depth - 1));
     if (depth > 0 && sampler_.one_in(4)) {
       const Twin operand = mask(depth - 1);
-      return {elementwise(Op::kNot, {operand.plain}), negation(operand.normal)};
+      return {elementwise(Op::kNot, {operand.plain}), huge_ ? Node() : negation(operand.normal)};
     }
     const Twin a = index(2);
     const Twin b = sampler_.one_in(4) ? index(1) : same(number());
@@ -77,11 +82,15 @@ class Generator {
     }
   }
 
-  static Twin apply(Op op, const Twin& a, const Twin& b) {
+  Twin apply(Op op, const Twin& a, const Twin& b) const {
+    if (huge_) return same(elementwise(op, {a.plain, b.plain}));
     return {elementwise(op, {a.plain, b.plain}), normal(op, a.normal, b.normal)};
   }
 
-  Node number() { return integer(sampler_.pick<int64_t>({-4, -1, 0, 1, 2, 2, 3, 3, 4, 4, 6, 7, 8, 12, 24})); }
+  Node number() {
+    if (huge_ && sampler_.one_in(2)) return integer(sampler_.between(-1, 3) << sampler_.between(10, 61));
+    return integer(sampler_.pick<int64_t>({-4, -1, 0, 1, 2, 2, 3, 3, 4, 4, 6, 7, 8, 12, 24}));
+  }
   Twin factor() { return same(sampler_.one_in(5) ? leaves_[3] : number()); }
 
   Twin operation(int depth) {
@@ -103,6 +112,7 @@ class Generator {
   }
 
   Sampler& sampler_;
+  bool huge_;
   Nodes leaves_;
   std::vector<Twin> made_;
 };
@@ -125,6 +135,21 @@ TEST(Index, RandomMasksKeepTheirValues) {
     ASSERT_TRUE(generator.agree(mask.plain, mask.normal));
     ASSERT_TRUE(generator.agree(mask.plain, simplify(mask.plain)));
   }
+}
+
+TEST(Index, ArithmeticThatMayWrapKeepsItsValues) {
+  Sampler sampler(5);
+  for (int trial = 0; trial < 400; ++trial) {
+    Generator generator(sampler, true);
+    const Node plain = (sampler.one_in(3) ? generator.mask(1) : generator.index(4)).plain;
+    ASSERT_TRUE(generator.agree(plain, simplify(plain)));
+  }
+}
+
+TEST(Index, AProductOfManySumsIsNotMultipliedOut) {
+  Node product = integer(1);
+  for (int id = 0; id < 12; ++id) product = elementwise(Op::kMul, {product, integer(1) - size_argument(id, 0, 1)});
+  EXPECT_LT(topological_order(simplify(product)).size(), 100);
 }
 
 TEST(Index, SimplifyingUnderAMaskKeepsTheValuesThereAndNeverGrows) {
@@ -183,6 +208,18 @@ TEST(Index, ReshapingThereAndBackSimplifiesFully) {
     const Node flat = flatten(counters, sizes);
     ASSERT_EQ(unflatten(flat, sizes), counters);
     ASSERT_EQ(flatten(unflatten(flat, others), others), flat);
+    const std::vector<int64_t> third = regrouped(factors, sampler);
+    ASSERT_EQ(unflatten(flatten(unflatten(flatten(unflatten(flat, others), others), third), third), sizes), counters);
+    // As when views are composed from the buffer outwards.
+    const Nodes middle = unflatten(flat, others);
+    Nodes inner;
+    Replacements replacements;
+    for (size_t axis = 0; axis < others.size(); ++axis) {
+      inner.push_back(range(static_cast<int>(10 + axis), others[axis]));
+      replacements.emplace_back(inner.back(), middle[axis]);
+    }
+    const Nodes back = unflatten(flatten(inner, others), sizes);
+    for (size_t axis = 0; axis < sizes.size(); ++axis) ASSERT_EQ(substitute(back[axis], replacements), counters[axis]);
     const Node whole = range(9, flat.bounds().max + 1);
     ASSERT_EQ(substitute(flatten(unflatten(whole, others), others), {{whole, flat}}), flat);
   }
