@@ -1,0 +1,116 @@
+#include "backends/cpu/cpu_device.h"
+
+#include <atomic>
+#include <optional>
+
+#include "backends/cpu/host.h"
+#include "backends/cpu/llvm_library.h"
+#include "codegen/decompose.h"
+#include "codegen/llvm_ir.h"
+#include "runtime/buffer.h"
+#include "support/disk_cache.h"
+#include "support/elf.h"
+#include "support/fail.h"
+#include "support/thread_pool.h"
+
+namespace gradine::internal {
+namespace {
+
+/// This thread's scratch memory, or null if there is not enough.
+void* scratch(int64_t bytes) noexcept {
+  thread_local std::optional<Buffer> memory;
+  try {
+    if (!memory || memory->bytes() < bytes) memory.emplace(bytes);
+    return memory->data();
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+class CpuProgram : public Program {
+ public:
+  CpuProgram(std::string_view object, int64_t tasks, int64_t scratch_bytes, int threads)
+      : object_(object),
+        entry_(reinterpret_cast<LlvmKernel>(object_.symbol(kLlvmKernelName))),
+        tasks_(tasks),
+        scratch_bytes_(scratch_bytes),
+        threads_(threads) {}
+
+  void launch(void* const* buffers, const uint64_t* arguments) const override {
+    Call call{this, buffers, arguments};
+    if (tasks_ == 1 || threads_ == 1) {
+      run(&call, 0, tasks_);
+    } else {
+      parallel_for(tasks_, threads_, run, &call);
+    }
+    if (call.starved) fail<MemoryError>("out of memory: cannot allocate {} bytes of scratch", scratch_bytes_);
+  }
+
+ private:
+  struct Call {
+    const CpuProgram* program;
+    void* const* buffers;
+    const uint64_t* arguments;
+    std::atomic<bool> starved = false;
+  };
+
+  static void run(void* context, int64_t begin, int64_t end) {
+    Call& call = *static_cast<Call*>(context);
+    if (void* memory = scratch(call.program->scratch_bytes_)) {
+      call.program->entry_(call.buffers, call.arguments, memory, begin, end);
+    } else {
+      call.starved = true;
+    }
+  }
+
+  LoadedObject object_;
+  LlvmKernel entry_;
+  int64_t tasks_;
+  int64_t scratch_bytes_;
+  int threads_;
+};
+
+class CpuDevice : public Device {
+ public:
+  CpuDevice(std::string name, HostCpu cpu) : Device(std::move(name)), cpu_(std::move(cpu)) {}
+
+  Target target() const override {
+    return {.vector_bytes = cpu_.vector_bytes,
+            .vector_registers = cpu_.vector_registers,
+            .threads = thread_count(),
+            .l1_bytes = cpu_.l1_bytes,
+            .l2_bytes = cpu_.l2_bytes,
+            .has_fma = cpu_.has_fma,
+            .decomposed = decomposable_ops()};
+  }
+
+  std::string render(const LoopNest& nest) const override { return render_llvm(nest).text; }
+
+  std::unique_ptr<Program> compile(const LoopNest& nest, const Target& target) const override {
+    const LlvmModule module = render_llvm(nest);
+    const std::string key = fmt::format("{} {} {}\n{}", cpu_.triple, cpu_.cpu, cpu_.features, module.text);
+    std::optional<std::string> object = cache_load(key);
+    if (!object) {
+      object = compile_llvm(module.text, cpu_);
+      cache_store(key, *object);
+    }
+    return std::make_unique<CpuProgram>(*object, nest.tasks(), module.scratch_bytes, target.threads);
+  }
+
+ private:
+  HostCpu cpu_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu(std::span<const std::string> options) {
+  if (!options.empty() && options[0] != "LLVM") fail<ValueError>("CPU has no renderer '{}': there is LLVM", options[0]);
+  if (options.size() > 2)
+    fail<ValueError>("a device is DEVICE[:RENDERER[:ARCH]], so '{}' is one part too many", options[2]);
+  if (options.size() < 2) return std::make_unique<CpuDevice>("CPU", host_cpu());
+  HostCpu cpu = cpu_for(options[1]);
+  if (!host_can_run(cpu)) fail<ValueError>("this processor cannot run {} code", options[1]);
+  return std::make_unique<CpuDevice>("CPU:LLVM:" + options[1], std::move(cpu));
+}
+
+}  // namespace gradine::internal

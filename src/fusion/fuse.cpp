@@ -1,0 +1,167 @@
+#include "fusion/fuse.h"
+
+#include <algorithm>
+
+#include "fusion/elements.h"
+#include "fusion/groups.h"
+#include "fusion/layout.h"
+#include "fusion/stored.h"
+#include "ir/evaluate.h"
+#include "symbolic/index.h"
+#include "symbolic/simplify.h"
+
+namespace gradine::internal {
+namespace {
+
+int id_of(const Node& buffer) { return buffer.as<Storage>().id; }
+
+Nodes add_axes(Kernel& kernel, const Shape& shape, Role role = Role::kParallel) {
+  Nodes indices;
+  for (const Dim& dim : shape) indices.push_back(kernel.add_axis(dim.expression(), role));
+  return indices;
+}
+
+/// A window's gradient is zero where no window reaches. Zeroing one factor there leaves a plain sum of products.
+Node with_gate_in_factor(const Node& term, const Kernel& kernel) {
+  if (!term.is(Op::kWhere) || term[0] != kernel.gate || !term[1].is(Op::kMul) || !is_constant(term[2], 0)) return term;
+  const auto is_masked = [](const Node& factor) {
+    return std::ranges::any_of(find_all(factor, Op::kLoad), [](const Node& read) { return !is_true(read[2]); });
+  };
+  const size_t slid = is_masked(term[1][0]) ? 0 : 1;
+  if (!is_masked(term[1][slid])) return term;
+  return elementwise(Op::kMul, {select(term[0], term[1][slid], term[2]), term[1][1 - slid]});
+}
+
+class Fuser {
+ public:
+  Fuser(const Nodes& inputs, const Nodes& outputs) {
+    for (const Node& input : inputs) settle(input, {input.shape()});
+    for (const Node& output : outputs) outputs_.push_back(without_reshapes(output));
+    row_major_.insert(outputs_.begin(), outputs_.end());
+  }
+
+  FusedGraph run() {
+    const Nodes order = topological_order(outputs_);
+    for (const Node& node : order) {
+      if (node.is(Op::kScatter)) row_major_.insert(without_reshapes(node[0]));
+    }
+    const std::vector<Group> groups = form_groups(order, choose_stored(order, outputs_));
+    wanted_ = row_major_;
+    for (const Group& group : groups) wanted_.insert(group.reads.begin(), group.reads.end());
+    for (const Group& group : groups) {
+      FusedKernel& fused = graph_.kernels.emplace_back(build_group(group));
+      fused.kernel = tidy_axes(fused.kernel);
+    }
+    for (const Node& output : outputs_) graph_.outputs.push_back(id_of(homes_.at(output).buffer));
+    return std::move(graph_);
+  }
+
+ private:
+  Node new_buffer(DType dtype, int64_t elements) {
+    return graph_.buffers.emplace_back(buffer({static_cast<int>(graph_.buffers.size())}, dtype, {elements}));
+  }
+
+  const Home& settle(const Node& tensor, Layout layout) {
+    return homes_[tensor] = {new_buffer(tensor.dtype(), max_numel(tensor.shape())), std::move(layout)};
+  }
+
+  FusedKernel build_group(const Group& group) {
+    const Node& first = group.members[0];
+    if (first.is(Op::kScan)) return build_scan(first);
+    if (first.is(Op::kScatter)) return build_scatter(first);
+    if (first.is(Op::kCheckIndex)) return build_check(first);
+
+    const auto reduction = std::ranges::find(group.members, Op::kReduce, &Node::op);
+    const Shape& shape = (reduction == group.members.end() ? first : *reduction).shape();
+    Kernel kernel;
+    const Nodes indices = add_axes(kernel, shape);
+    ElementBuilder builder(homes_, kernel);
+    const Nodes terms = reduction == group.members.end() ? Nodes{} : builder.term_indices(*reduction, indices);
+    Nodes values;
+    for (const Node& member : group.members) {
+      if (member.is(Op::kReduce)) {
+        values.push_back(accumulator(static_cast<int>(kernel.reductions.size()), member.dtype()));
+        const Node term = builder.element(member[0], terms);
+        kernel.reductions.push_back({member.as<Combiner>().op, with_gate_in_factor(term, kernel)});
+      } else {
+        values.push_back(builder.element(member, reshape_indices(indices, shape, member.shape())));
+      }
+      builder.fix(member, values.back());
+    }
+
+    const Layout best = choose_layout(shape, kernel, values);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Node& member = group.members[i];
+      if (!wanted_.contains(member)) continue;
+      const Home& home = settle(member, row_major_.contains(member) ? Layout{shape} : best);
+      kernel.stores.push_back(store(home.buffer, home.layout.place(indices, shape), values[i]));
+    }
+    return {kernel};
+  }
+
+  FusedKernel build_scan(const Node& scan) {
+    const auto& combiner = scan.as<Combiner>();
+    const int axis = std::countr_zero(combiner.axes);
+    Kernel kernel;
+    Nodes indices = add_axes(kernel, scan.shape());
+    kernel.axes[axis].role = Role::kOrdered;
+    const Node value = ElementBuilder(homes_, kernel).element(scan[0], indices);
+    const Home& home = settle(scan, {scan.shape()});
+    const Node place = home.layout.place(indices, scan.shape());
+    const Node started = less(integer(0), indices[axis]);
+    indices[axis] = indices[axis] + -1;
+    const Node before = load(home.buffer, home.layout.place(indices, scan.shape()), started,
+                             constant(identity_of(combiner.op, scan.dtype()), scan.dtype()));
+    kernel.stores = {store(home.buffer, place, elementwise(combiner.op, {simplify_root(before), value}))};
+    return {kernel};
+  }
+
+  FusedKernel build_scatter(const Node& scatter) {
+    const auto& combiner = scatter.as<Combiner>();
+    Kernel kernel;
+    const Nodes indices = add_axes(kernel, scatter[1].shape());
+    ElementBuilder builder(homes_, kernel);
+    Nodes places;
+    for (size_t axis = 0; axis < scatter.shape().size(); ++axis) {
+      places.push_back(ElementBuilder::clamped(builder.element(scatter[axis + 2], indices), scatter.shape()[axis]));
+    }
+    // Points that differ in an axis which is itself one of the indices cannot collide.
+    for (Axis& axis : kernel.axes) {
+      if (!combiner.unique && std::ranges::count(places, axis.counter) == 0) axis.role = Role::kOrdered;
+    }
+    Node value = builder.element(scatter[1], indices);
+    const Home& home = settle(scatter, {scatter.shape()});
+    const Node place = home.layout.place(places, scatter.shape());
+    if (combiner.op != Op::kIdentity) value = elementwise(combiner.op, {load(home.buffer, place), value});
+    kernel.stores = {store(home.buffer, place, value)};
+    return {.kernel = kernel, .base = id_of(homes_.at(without_reshapes(scatter[0])).buffer)};
+  }
+
+  FusedKernel build_check(const Node& check) {
+    Kernel kernel;
+    const Nodes indices = add_axes(kernel, check.shape(), Role::kOrdered);
+    ElementBuilder builder(homes_, kernel);
+    const Node index = builder.element(check[0], indices);
+    const Node size = builder.element(check[1], {});
+    const Node wrapped = select(build(Op::kLess, {index, integer(0)}), build(Op::kAdd, {index, size}), index);
+    const Node bad = elementwise(Op::kLessEqual, {bitcast(size, DType::kUInt64), bitcast(wrapped, DType::kUInt64)});
+    const Home& home = settle(check, {check.shape()});
+    const Node fault = new_buffer(DType::kInt64, 2);
+    kernel.stores = {store(home.buffer, home.layout.place(indices, check.shape()), wrapped),
+                     store(fault, integer(0), index, bad),
+                     store(fault, integer(1), build(Op::kAdd, {size, integer(1)}), bad)};
+    return {.kernel = kernel, .fault = id_of(fault)};
+  }
+
+  Nodes outputs_;
+  NodeSet row_major_;
+  NodeSet wanted_;  // by something outside its own group
+  NodeMap<Home> homes_;
+  FusedGraph graph_;
+};
+
+}  // namespace
+
+FusedGraph fuse(const Nodes& inputs, const Nodes& outputs) { return Fuser(inputs, outputs).run(); }
+
+}  // namespace gradine::internal

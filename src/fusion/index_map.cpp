@@ -1,0 +1,84 @@
+#include "fusion/index_map.h"
+
+#include "symbolic/index.h"
+
+namespace gradine::internal {
+
+Nodes reshape_indices(const Nodes& indices, const Shape& from, const Shape& to) {
+  Nodes result(to.size(), integer(0));
+  size_t i = 0;
+  size_t j = 0;
+  while (true) {  // each turn takes the fewest axes from both sides that hold the same elements
+    while (i < from.size() && from[i] == 1) ++i;
+    while (j < to.size() && to[j] == 1) ++j;
+    if (i == from.size() || j == to.size()) return result;
+    Node flat = indices[i];
+    Dim taken = from[i++];
+    const size_t first = j;
+    Dim given = to[j++];
+    while (taken != given && (i < from.size() || j < to.size())) {
+      if (j == to.size() || (i < from.size() && taken.max() <= given.max())) {
+        flat = flat * from[i].expression() + (from[i] == 1 ? integer(0) : indices[i]);
+        taken = taken * from[i++];
+      } else {
+        given = given * to[j++];
+      }
+    }
+    for (size_t axis = j - 1; axis > first; --axis) {
+      result[axis] = flat % to[axis].expression();
+      flat = flat / to[axis].expression();
+    }
+    result[first] = flat;
+  }
+}
+
+Source source_of(const Node& movement, const Nodes& indices) {
+  const Shape& shape = movement[0].shape();
+  Source source{indices, boolean(true)};
+  if (movement.is(Op::kReshape)) {
+    source.indices = reshape_indices(indices, movement.shape(), shape);
+  } else if (movement.is(Op::kFlip)) {
+    for (const int64_t axis : movement.as<Integers>())
+      source.indices[axis] = (shape[axis] - 1).expression() - indices[axis];
+  } else if (const auto* window = std::get_if<Window>(&movement.payload())) {
+    Node& index = source.indices[window->axis];
+    const Node tap = indices[window->taps_axis] * window->dilation;
+    if (movement.is(Op::kSlide)) {
+      index = index * window->stride + tap;
+    } else {
+      const Node on_stride = less((index - tap) % window->stride, integer(1));
+      index = (index - tap) / window->stride;
+      source.exists = both(on_stride, inside(index, shape[window->axis].expression()));
+    }
+  } else {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      Node& index = source.indices[axis];
+      if (movement.is(Op::kPermute)) {
+        source.indices[movement.as<Integers>()[axis]] = indices[axis];
+      } else if (movement.is(Op::kExpand)) {
+        if (shape[axis] == 1) index = integer(0);
+      } else if (movement.is(Op::kShrink)) {
+        index = index + movement.as<Offsets>().offsets[axis].expression();
+      } else if (shape[axis] != movement.shape()[axis]) {
+        index = index - movement.as<Offsets>().offsets[axis].expression();
+        source.exists = both(source.exists, inside(index, shape[axis].expression()));
+      }
+    }
+  }
+  return source;
+}
+
+Node Layout::place(const Nodes& indices, const Shape& viewed_as) const {
+  Node flat = integer(0);
+  if (order.empty()) {
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      if (viewed_as[axis] != 1) flat = flat * viewed_as[axis].expression() + indices[axis];
+    }
+    return flat;
+  }
+  const Nodes own = reshape_indices(indices, viewed_as, shape);
+  for (const int axis : order) flat = flat * shape[axis].max() + own[axis];
+  return flat;
+}
+
+}  // namespace gradine::internal

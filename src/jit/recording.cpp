@@ -1,0 +1,259 @@
+#include "jit/recording.h"
+
+#include <algorithm>
+
+#include "runtime/counters.h"
+#include "support/fail.h"
+#include "support/fork_safe_mutex.h"
+#include "symbolic/simplify.h"
+#include "tensor/derivatives.h"
+#include "tensor/lineage.h"
+#include "tensor/realize.h"
+#include "tensor/snapshot.h"
+
+namespace gradine::internal {
+namespace {
+
+/// Moves sizes from the variables of the recorded call to those of this one.
+class Rebinding {
+ public:
+  Rebinding(const Nodes& recorded, const Jit::Values& arguments) {
+    if (recorded.empty()) return;
+    const Nodes present = variables_in(arguments);
+    Replacements replacements;
+    for (size_t i = 0; i < recorded.size(); ++i) replacements.emplace_back(recorded[i], present[i]);
+    transform_ = substitution(replacements);
+  }
+
+  Dim operator()(const Dim& size) {
+    return transform_ && size.is_symbolic() ? Dim((*transform_)(size.expression())) : size;
+  }
+  Shape operator()(Shape shape) {
+    for (Dim& size : shape) size = (*this)(size);
+    return shape;
+  }
+
+ private:
+  std::optional<Transform> transform_;
+};
+
+}  // namespace
+
+Nodes variables_in(const Jit::Values& arguments) {
+  Nodes sizes;
+  const auto add = [&](const std::vector<Dim>& dims) {
+    for (const Dim& size : dims) {
+      if (size.is_symbolic()) sizes.push_back(size.expression());
+    }
+  };
+  add(arguments.dims);
+  for (const Tensor& tensor : arguments.tensors) add(tensor.shape());
+  return sizes.empty() ? sizes : find_all(sizes, Op::kVariable);
+}
+
+/// Fills a recording in from what a capture saw.
+class Recording::Builder {
+ public:
+  Builder(Recording& recording, Capture& capture) : recording_(recording), capture_(capture) {}
+
+  void describe(const Jit::Values& stand_ins, const Jit::Values& results) {
+    for (const Tensor& result : results.tensors) recording_.results_.push_back(hand_out(result.cell()));
+    const Nodes returned = values_;
+    for (size_t i = 0; i < capture_.uses().size(); ++i) {  // handing out may add uses
+      const Capture::Use& use = capture_.uses()[i];
+      Slot slot{.captured = use.cell,
+                .dtype = use.cell->dtype(),
+                .device = use.cell->device(),
+                .wants_grad = use.cell->wants_grad()};
+      if (use.after) slot.after = compute(use.after, use.cell->device());
+      if (use.grad_before) slot.had_grad = *use.grad_before != nullptr;
+      slot.sets_grad = use.grad_after.has_value();
+      if (slot.sets_grad && *use.grad_after) slot.grad_after = hand_out(*use.grad_after);
+      recording_.slots_.push_back(std::move(slot));
+    }
+    for (size_t i = 0; i < stand_ins.tensors.size(); ++i) redirect(*stand_ins.tensors[i].cell()).argument = i;
+    const Nodes reached = topological_order(returned, differentiable_operands);
+    const NodeSet feeding(reached.begin(), reached.end());
+    for (size_t i = 0; i < recording_.slots_.size(); ++i) {
+      const Capture::Use& use = capture_.uses()[i];
+      if (use.grad_before && *use.grad_before) redirect(**use.grad_before).grad_of = i;
+      recording_.slots_[i].feeds_results = use.before && !use.after && feeding.contains(use.before);
+    }
+    recording_.result_dims_ = results.dims;
+    recording_.result_rest_ = results.rest;
+    recording_.assumptions_ = capture_.assumptions();
+  }
+
+  void compile() {
+    std::unique_lock lock(global_mutex(Lock::kGraph));
+    const Snapshot snapshot(outputs_);
+    NodeMap<size_t> slot_of;
+    for (size_t i = 0; i < recording_.slots_.size(); ++i) slot_of[capture_.uses()[i].before] = i;
+    for (const size_t position : snapshot.inputs()) {
+      const Node& input = snapshot.nodes()[position];
+      const auto slot = slot_of.find(input);
+      if (slot != slot_of.end()) recording_.slots_[slot->second].input = recording_.constants_.size();
+      recording_.constants_.push_back({slot == slot_of.end() ? input.lazy().buffer : nullptr});
+    }
+    recording_.scalars_ = snapshot.scalars();
+    recording_.arguments_ = snapshot.arguments();
+    const Snapshot::Interned graph = snapshot.intern(outputs_, std::vector<bool>(snapshot.scalars().size()));
+    lock.unlock();
+    recording_.plan_.emplace(graph.inputs, graph.outputs, device_ != nullptr ? *device_ : find_device({}));
+  }
+
+ private:
+  size_t slot_position(Cell& cell) {
+    const Capture::Use* use = &capture_.use_of(cell);
+    return std::ranges::find_if(capture_.uses(), [&](const Capture::Use& each) { return &each == use; }) -
+           capture_.uses().begin();
+  }
+
+  Slot& redirect(Cell& stand_in) {
+    Slot& slot = recording_.slots_[slot_position(stand_in)];
+    slot.captured = nullptr;
+    return slot;
+  }
+
+  size_t compute(const Node& value, Device* device) {
+    if (device != nullptr && device_ != nullptr && device != device_) {
+      fail("a jitted function must stay on one device, and this one uses {} and {}", device_->name(), device->name());
+    }
+    if (device != nullptr) device_ = device;
+    const bool empty = max_numel(value.shape()) == 0;
+    recording_.values_.push_back({value.dtype(), value.shape(), empty ? std::nullopt : std::optional(outputs_.size())});
+    if (!empty) outputs_.push_back(value);
+    values_.push_back(value);
+    return values_.size() - 1;
+  }
+
+  size_t hand_out(const std::shared_ptr<Cell>& cell) {
+    const auto [entry, is_new] = handed_.emplace(cell.get(), recording_.tensors_.size());
+    if (!is_new) return entry->second;
+    const bool outside = Capture::watching(*cell) != nullptr;
+    recording_.tensors_.push_back(
+        {outside, outside ? slot_position(*cell) : compute(cell->value(), cell->device()), cell->device()});
+    return entry->second;
+  }
+
+  Recording& recording_;
+  Capture& capture_;
+  Device* device_ = nullptr;
+  Nodes values_;
+  Nodes outputs_;
+  std::unordered_map<const Cell*, size_t> handed_;
+};
+
+Recording::Recording(const Jit::Values& arguments, const std::function<Jit::Values(const Jit::Values&)>& body)
+    : variables_(variables_in(arguments)) {
+  Capture capture;
+  Jit::Values stand_ins = arguments;
+  for (Tensor& tensor : stand_ins.tensors) tensor = Tensor(capture.stand_in(*tensor.cell()));
+  Builder builder(*this, capture);
+  builder.describe(stand_ins, body(stand_ins));
+  builder.compile();
+}
+
+std::vector<std::shared_ptr<Cell>> Recording::resolve(const Jit::Values& arguments) const {
+  std::vector<std::shared_ptr<Cell>> cells;
+  cells.reserve(slots_.size());
+  for (const Slot& slot : slots_) {
+    if (slot.grad_of) {
+      cells.push_back(cells[*slot.grad_of] ? cells[*slot.grad_of]->grad() : nullptr);
+    } else {
+      cells.push_back(slot.argument ? arguments.tensors[*slot.argument].cell() : slot.captured);
+    }
+  }
+  return cells;
+}
+
+Recording::Fit Recording::fits(const Jit::Values& arguments) const {
+  const auto cells = resolve(arguments);
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& slot = slots_[i];
+    Cell* cell = cells[i].get();
+    if (cell == nullptr || cell->dtype() != slot.dtype || cell->device() != slot.device ||
+        cell->wants_grad() != slot.wants_grad || (slot.had_grad && *slot.had_grad != (cell->grad() != nullptr))) {
+      return Fit::kOtherState;
+    }
+  }
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    for (size_t j = 0; j < slots_.size() && !slots_[i].captured; ++j) {
+      const bool changes = slots_[i].after || slots_[j].after || slots_[i].sets_grad || slots_[j].sets_grad;
+      if (i != j && changes && &cells[i]->root() == &cells[j]->root()) return Fit::kNotThisCall;
+    }
+  }
+  Rebinding rebind(variables_, arguments);
+  return std::ranges::all_of(assumptions_, [&](const Dim& size) { return rebind(size).current() >= 0; })
+             ? Fit::kYes
+             : Fit::kNotThisCall;
+}
+
+std::vector<Plan::Input> Recording::gather_inputs(const std::vector<std::shared_ptr<Cell>>& cells,
+                                                  Nodes& sources) const {
+  Nodes values(slots_.size());
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (slots_[i].input) values[i] = cells[i]->root().value();
+  }
+  Nodes roots;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (slots_[i].input && !cells[i]->is_view() && cells[i]->device() == cells[0]->device()) roots.push_back(values[i]);
+  }
+  if (!roots.empty()) realize_nodes(std::move(roots), cells[0]->device());
+
+  std::vector<Plan::Input> inputs = constants_;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& slot = slots_[i];
+    if (!slot.input) continue;
+    if (cells[i]->is_view() || !values[i].lazy().buffer) values[i] = realized_value(*cells[i]);
+    const std::shared_ptr<Buffer>& buffer = values[i].lazy().buffer;
+    // The two references are the cell's and ours.
+    const bool expendable = slot.after && !cells[i]->is_view() && values[i].references() == 2 &&
+                            buffer.use_count() == 1 && worth_reusing(*buffer);
+    inputs[*slot.input] = {buffer, expendable};
+    if (slot.feeds_results) sources.push_back(values[i]);
+  }
+  return inputs;
+}
+
+Jit::Values Recording::replay(const Jit::Values& arguments) const {
+  check_interrupt();
+  const auto cells = resolve(arguments);
+  Rebinding rebind(variables_, arguments);
+  std::vector<uint64_t> words = arguments_;
+  for (size_t i = 0; i < words.size() && !variables_.empty(); ++i) {
+    if (scalars_[i].is(Op::kVariable)) words[i] = rebind(Dim(scalars_[i])).current();
+  }
+  Nodes sources;
+  std::vector<Plan::Input> inputs = gather_inputs(cells, sources);
+  std::shared_ptr<const Lineage> lineage;
+  {
+    const std::lock_guard lock(global_mutex(Lock::kGraph));
+    lineage = lineage_from(sources);
+  }
+  const auto buffers = plan_->run(std::move(inputs), words);
+
+  const auto value = [&](size_t position) {
+    const auto& [dtype, shape, output] = values_[position];
+    return lazy_buffer(output ? buffers[*output] : std::make_shared<Buffer>(0), dtype, rebind(shape));
+  };
+  std::vector<Tensor> tensors;
+  tensors.reserve(tensors_.size());
+  for (const auto& [is_slot, position, device] : tensors_) {
+    tensors.push_back(is_slot ? Tensor(cells[position]) : Cell::hold(value(position), device));
+  }
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& slot = slots_[i];
+    if (slot.after && cells[i]->is_view()) cells[i]->write(value(*slot.after), History::kEnd);
+    if (slot.after && !cells[i]->is_view()) cells[i]->set(value(*slot.after));
+    if (slot.sets_grad) cells[i]->set_grad(slot.grad_after ? tensors[*slot.grad_after].cell() : nullptr);
+  }
+  Jit::Values results{{}, rebind(result_dims_), result_rest_};
+  for (const size_t position : results_) {
+    results.tensors.push_back(tensors[position]);
+    if (!tensors_[position].is_slot) value_of(tensors[position]).lazy().lineage = lineage;
+  }
+  return results;
+}
+
+}  // namespace gradine::internal

@@ -1,0 +1,17 @@
+// How a kernel's loads and stores move through memory.
+#pragma once
+
+#include "kernel/kernel.h"
+
+namespace gradine::internal {
+
+/// What `distance` gives for an index that is not linear in the axis.
+constexpr int64_t kIrregular = 1'000'003;
+
+/// How many elements apart a load or store is at neighbouring points of `axis`. It is 1 only if they are consecutive.
+int64_t distance(const Node& access, const Axis& axis);
+
+/// The number of points of the axes that `expression` varies along.
+int64_t footprint(const Node& expression, const Kernel& kernel);
+
+}  // namespace gradine::internal

@@ -1,0 +1,206 @@
+#include "kernel/default_schedule.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/walk.h"
+#include "kernel/access.h"
+#include "kernel/blocking.h"
+#include "kernel/contraction.h"
+#include "support/arithmetic.h"
+
+namespace gradine::internal {
+namespace {
+
+constexpr int64_t kTasksPerThread = 16;
+/// A float32 sum of this many terms is still good to about 1e-6.
+constexpr int64_t kTermsPerBlock = 256;
+/// How many rows hardware prefetchers follow at once.
+constexpr int64_t kStreams = 8;
+
+/// Schedules a kernel that streams through memory: a map, a scan, a scatter, or a reduction without reuse.
+class StreamScheduler {
+ public:
+  StreamScheduler(const Kernel& kernel, const Target& target)
+      : kernel_(kernel), target_(target), schedule_(kernel), lanes_(vector_lanes(kernel, target)) {
+    const auto terms = static_cast<double>(kernel.points(Role::kReduce));
+    add_accesses(kernel.stores, 1 / terms);
+    for (const Reduction& reduction : kernel.reductions) add_accesses({&reduction.value, 1}, 1);
+    const double points = terms * static_cast<double>(kernel.points(Role::kParallel) * kernel.points(Role::kOrdered));
+    work_ = static_cast<double>(estimate_cost(kernel).instructions) / points;
+  }
+
+  Schedule run() {
+    choose_tile();
+    LoopIds outer;
+    LoopIds reducing;
+    for (const Loop& loop : schedule_.loops()) {
+      if (!loop.in_tile()) (role(loop.id) == Role::kReduce ? reducing : outer).push_back(loop.id);
+    }
+    sort_by_distance(outer);
+    sort_by_distance(reducing);
+    schedule_.reorder(reducing.empty() ? order_map(outer) : order_reduction(outer, reducing));
+    return schedule_;
+  }
+
+ private:
+  struct Access {
+    Node node;
+    double weight;  // how often it happens, for each innermost point
+  };
+
+  void add_accesses(std::span<const Node> roots, double weight) {
+    for (const Node& node : topological_order(roots)) {
+      if (node.is(Op::kLoad) || node.is(Op::kStore)) accesses_.push_back({node, weight});
+    }
+  }
+
+  Role role(LoopId loop) const { return kernel_.axes[schedule_[loop].axis].role; }
+
+  /// The parallel axis along which a load that is scattered along `axis` is consecutive.
+  std::optional<int> transposing_axis(const Node& access, int axis) const {
+    if (!access.is(Op::kLoad) || distance(access, kernel_.axes[axis]) <= 1) return std::nullopt;
+    for (const int other : kernel_.axes_with(Role::kParallel)) {
+      if (kernel_.axes[other].extent() >= lanes_ && distance(access, kernel_.axes[other]) == 1) return other;
+    }
+    return std::nullopt;
+  }
+
+  /// Instructions for each point, with vectors along `axis`.
+  double cost_along(int axis) const {
+    const Axis& along = kernel_.axes[axis];
+    const int64_t width =
+        std::min<int64_t>(lanes_, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(along.extent()))));
+    double cost = work_;
+    for (const auto& [node, weight] : accesses_) {
+      if (distance(node, along) > 1)
+        cost += weight * (transposing_axis(node, axis) ? 3 : 1.5 * static_cast<double>(width));
+    }
+    cost *= static_cast<double>(ceil_divide(along.extent(), width)) / static_cast<double>(along.extent());
+    return cost + (along.role == Role::kReduce ? 8 / static_cast<double>(kernel_.points(Role::kReduce)) : 0);
+  }
+
+  void choose_tile() {
+    std::optional<int> best;
+    double least = work_;
+    for (int axis = 0; axis < std::ssize(kernel_.axes); ++axis) {
+      if (kernel_.axes[axis].role == Role::kOrdered || kernel_.axes[axis].extent() == 1) continue;
+      const double cost = cost_along(axis);
+      if (cost <= least) best = axis;
+      least = std::min(least, cost);
+    }
+    if (!best) return;
+
+    const Axis& along = kernel_.axes[*best];
+    std::optional<int> across;
+    bool scattered = false;
+    for (const Access& access : accesses_) {
+      if (access.weight < 1) continue;
+      scattered = scattered || distance(access.node, along) > 1;
+      if (!across) across = transposing_axis(access.node, *best);
+    }
+    // Reductions need independent accumulators; light maps need less loop overhead.
+    int64_t vectors = work_ > 40 || scattered ? 1 : (kernel_.reductions.empty() && work_ > 8 ? 2 : 4);
+    while (vectors > 1 && along.extent() % (vectors * lanes_) != 0 && along.extent() < 8 * vectors * lanes_)
+      vectors /= 2;
+    const auto covering = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(along.extent())));
+    if (across) schedule_.unroll(tile_.emplace_back(schedule_.split(*across, lanes_)));
+    if (!across && along.role == Role::kReduce) vectors = share_rows(vectors);
+    schedule_.vectorize(tile_.emplace_back(schedule_.split(*best, std::min(covering, vectors * lanes_))));
+  }
+
+  /// A matrix-vector product reads several rows at once. Gives the vectors that are left for each.
+  int64_t share_rows(int64_t vectors) {
+    const Nodes factors = stageable_operands(kernel_);
+    for (const int axis : kernel_.axes_with(Role::kParallel)) {
+      const auto varies = [&](const Node& factor) { return depends_on(factor, kernel_.axes[axis].counter); };
+      if (std::ranges::count_if(factors, varies) != 1 || kernel_.axes[axis].extent() < kStreams) continue;
+      schedule_.unroll(tile_.emplace_back(schedule_.split(axis, kStreams)));
+      return 1;
+    }
+    return vectors;
+  }
+
+  /// How far the large accesses jump with each step of a loop.
+  double jump(LoopId id) const {
+    const Loop& loop = schedule_[id];
+    double total = 0;
+    for (const auto& [node, weight] : accesses_) {
+      total += weight * static_cast<double>(footprint(node[1], kernel_)) *
+               static_cast<double>(distance(node, kernel_.axes[loop.axis]));
+    }
+    return total * static_cast<double>(loop.stride);
+  }
+
+  void sort_by_distance(LoopIds& loops) const {
+    std::vector<double> jumps(schedule_.loops().size());
+    for (const LoopId loop : loops) jumps[loop] = jump(loop);
+    std::ranges::stable_sort(loops, std::greater(), [&](LoopId loop) { return jumps[loop]; });
+    auto ordered = kernel_.axes_with(Role::kOrdered);
+    auto next = ordered.begin();
+    for (LoopId& loop : loops) loop = role(loop) == Role::kOrdered ? *next++ : loop;
+  }
+
+  LoopIds order_map(LoopIds loops) {
+    const int threads = useful_threads(kernel_, target_);
+    LoopIds parallel = loops;
+    std::erase_if(parallel, [&](LoopId loop) { return role(loop) != Role::kParallel; });
+    // Tasks inside an ordered loop would each walk all of it, so there are as few as will do.
+    const bool inside = !loops.empty() && role(loops.front()) == Role::kOrdered;
+    const LoopIds tasks =
+        take_threads(schedule_, parallel, threads == 1 || inside ? threads : threads * kTasksPerThread);
+    LoopIds rest;
+    for (const LoopId loop : loops) {
+      if (role(loop) == Role::kOrdered) rest.push_back(loop);
+      for (const LoopId left : parallel) {
+        if (schedule_[left].axis == schedule_[loop].axis) rest.push_back(left);
+      }
+    }
+    return joined({tasks, rest, tile_});
+  }
+
+  LoopIds order_reduction(LoopIds parallel, LoopIds reducing) {
+    const int threads = useful_threads(kernel_, target_);
+    const int64_t terms = steps_of(schedule_, reducing);
+    // When the terms are whole rows, a few of those are swept from end to end before the next.
+    const bool by_rows = steps_of(schedule_, parallel) > 1 && terms > kTermsPerBlock / 4 &&
+                         jump(reducing.back()) > jump(parallel.back());
+    const bool long_rows = by_rows && schedule_[parallel.back()].extent > kStreams;
+    const LoopIds inner = take_inner(schedule_, reducing, long_rows ? kStreams : kTermsPerBlock);
+
+    int64_t parts = steps_of(schedule_, reducing) / (kTermsPerBlock * (long_rows ? 4 : 1));
+    if (threads > 1 && (by_rows || steps_of(schedule_, parallel) < 2 * threads))
+      parts = std::max<int64_t>(parts, 2 * threads);
+    LoopIds tasks = take_threads(schedule_, reducing, has_symbolic(kernel_, Role::kReduce) ? 1 : parts);
+    const bool enough = threads == 1 || steps_of(schedule_, tasks) >= 2 * threads;
+    // The totals of one sweep stay in cache.
+    const int64_t outputs = std::max<int64_t>(target_.l2_bytes / 16 / steps_of(schedule_, tile_), 1);
+    const int64_t sweeps = by_rows ? ceil_divide(steps_of(schedule_, parallel), outputs) : 1;
+    tasks = joined({tasks, take_threads(schedule_, parallel,
+                                        std::max(sweeps, enough ? 1 : threads * (by_rows ? 1 : kTasksPerThread)))});
+    for (const LoopId loop : reducing) schedule_.combine_in_blocks(loop);
+    if (steps_of(schedule_, inner) <= 9 && work_ < 16) {
+      for (const LoopId loop : inner) schedule_.write_out(loop);
+    }
+    return by_rows ? joined({tasks, reducing, parallel, inner, tile_})
+                   : joined({tasks, parallel, reducing, inner, tile_});
+  }
+
+  const Kernel& kernel_;
+  const Target& target_;
+  Schedule schedule_;
+  int lanes_;
+  double work_ = 0;  // scalar instructions for each innermost point
+  std::vector<Access> accesses_;
+  LoopIds tile_;
+};
+
+}  // namespace
+
+Schedule default_schedule(const Kernel& kernel, const Target& target) {
+  if (target.vector_bytes == 0) return Schedule(kernel);
+  if (const auto contraction = find_contraction(kernel)) return schedule_contraction(kernel, *contraction, target);
+  return StreamScheduler(kernel, target).run();
+}
+
+}  // namespace gradine::internal

@@ -1,0 +1,10 @@
+// The schedule that a kernel gets without a search.
+#pragma once
+
+#include "kernel/schedule.h"
+
+namespace gradine::internal {
+
+Schedule default_schedule(const Kernel& kernel, const Target& target);
+
+}  // namespace gradine::internal

@@ -1,0 +1,413 @@
+#include "kernel/lower.h"
+
+#include <algorithm>
+
+#include "ir/evaluate.h"
+#include "kernel/partial_results.h"
+#include "kernel/staging.h"
+#include "support/arithmetic.h"
+#include "support/fail.h"
+#include "symbolic/index.h"
+#include "symbolic/simplify.h"
+
+namespace gradine::internal {
+namespace {
+
+using Kind = Statement::Kind;
+
+/// What the loops of one nest share with those of its stagings.
+struct Names {
+  int next_counter;
+  Nodes locals = {};
+
+  Node local(Space space, DType dtype, int64_t elements) {
+    return locals.emplace_back(buffer({static_cast<int>(locals.size()), space}, dtype, {elements}));
+  }
+};
+
+void append(Block& block, Block more) { std::ranges::move(more, std::back_inserter(block)); }
+
+Block guarded(const Node& condition, Block body) {
+  if (is_false(condition) || body.empty()) return {};
+  return is_true(condition) ? body : Block{{.kind = Kind::kIf, .value = condition, .body = std::move(body)}};
+}
+
+/// Walks a schedule's loops from the outside in. The recursion is as deep as there are loops.
+class Lowering {
+ public:
+  Lowering(const Kernel& kernel, const Schedule& schedule, int lanes, Names& names)
+      : kernel_(kernel), schedule_(schedule), loops_(schedule.loops()), lanes_(lanes), names_(names) {
+    tile_ = std::ranges::find_if(loops_, &Loop::in_tile) - loops_.begin();
+    for (size_t level = 0; level < tile_; ++level) {
+      const LoopKind kind = loops_[level].kind;
+      if (!reduces(level) || kind == LoopKind::kBlocks || kind == LoopKind::kThreads) inner_ = level + 1;
+    }
+    for (size_t level = inner_; level-- > 0;) {
+      if (reduces(level) && loops_[level].kind != LoopKind::kThreads && loops_[level].extent > 1) blocks_ = level;
+    }
+    for (const Reduction& reduction : kernel.reductions) {
+      const DType dtype = reduction.value.dtype();
+      registers_.push_back(names.local(Space::kRegister, dtype, points_from(tile_, true)));
+      if (blocks_) totals_.push_back(names.local(Space::kScratch, dtype, points_from(*blocks_, false)));
+    }
+    for (const Staging& staging : schedule.stagings()) {
+      const StagedTile& tile = staged_tiles_.emplace_back(kernel, schedule, staging);
+      staged_.push_back(names.local(Space::kScratch, kernel.reductions[0].value.dtype(), tile.elements));
+    }
+  }
+
+  Block run(const Node& task) {
+    Scope scope{Nodes(loops_.size()), Nodes(kernel_.axes.size(), boolean(true)), conjuncts(kernel_.gate), {}};
+    task_ = task;
+    return enter(0, scope);
+  }
+
+ private:
+  /// What is known at one place in the nest.
+  struct Scope {
+    Nodes counters;  // by level; none for a loop that has not been entered
+    Nodes masks;     // by axis: which of the tile's lanes are within it
+    Nodes untested;  // the gate's conditions
+    Nodes tested;
+    bool accumulating = false;
+  };
+
+  bool reduces(size_t level) const { return kernel_.axes[loops_[level].axis].role == Role::kReduce; }
+
+  int64_t points_from(size_t first, bool with_reduce) const {
+    int64_t points = 1;
+    for (size_t level = first; level < loops_.size(); ++level) {
+      points *= with_reduce || !reduces(level) ? loops_[level].extent : 1;
+    }
+    return points;
+  }
+
+  Node index_from(size_t first, bool with_reduce, const Scope& scope) const {
+    Node index = integer(0);
+    for (size_t level = first; level < loops_.size(); ++level) {
+      if (with_reduce || !reduces(level)) index = index * loops_[level].extent + scope.counters[level];
+    }
+    return index;
+  }
+
+  /// The part of an axis's position that the loops before `end` give.
+  Node position(int axis, size_t end, const Scope& scope) const {
+    Sum sum;
+    for (size_t level = 0; level < end; ++level) {
+      if (loops_[level].axis == axis && scope.counters[level]) sum.add(scope.counters[level], loops_[level].stride);
+    }
+    return sum.node();
+  }
+
+  /// Whether every loop of `axis` in [first, end) is absent or has a single step.
+  bool settled(int axis, size_t first, size_t end) const {
+    return std::none_of(loops_.begin() + first, loops_.begin() + end,
+                        [&](const Loop& loop) { return loop.axis == axis && loop.extent > 1; });
+  }
+
+  Node remaining(int axis, size_t level, const Scope& scope) const {
+    return kernel_.axes[axis].size - position(axis, level, scope);
+  }
+
+  Node steps(size_t level, const Scope& scope) const {
+    const Loop& loop = loops_[level];
+    return minimum((remaining(loop.axis, level, scope) + (loop.stride - 1)) / loop.stride, integer(loop.extent));
+  }
+
+  Node new_counter(int64_t extent) { return range(names_.next_counter++, extent); }
+
+  /// Everything that happens between one loop's header and the next.
+  Block enter(size_t level, const Scope& scope) {
+    for (size_t tile = tile_; tile < loops_.size(); ++tile) {
+      const auto is_ahead = [&](const Loop& loop) { return loop.axis == loops_[tile].axis; };
+      if (scope.counters[tile] || std::any_of(loops_.begin() + level, loops_.begin() + tile_, is_ahead)) continue;
+      if (!reduces(tile) || scope.accumulating) return with_and_without_tail(tile, level, scope);
+    }
+    if (level != inner_ || scope.accumulating || kernel_.reductions.empty()) return descend(level, scope);
+    Scope inner = scope;
+    inner.accumulating = true;
+    Block block{reset_registers(scope)};
+    append(block, guarded(has_terms(), enter(level, inner)));
+    append(block, finish(scope));
+    return block;
+  }
+
+  /// A reduce axis of symbolic size may be empty. Its outer loops still run once, so that the outputs are written.
+  Node has_terms() const {
+    Node some = boolean(true);
+    for (const int axis : kernel_.axes_with(Role::kReduce))
+      some = both(some, less(integer(0), kernel_.axes[axis].size));
+    return some;
+  }
+
+  /// One version of the rest for whole tiles, and one for the short tile at the end of the axis.
+  Block with_and_without_tail(size_t tile, size_t level, const Scope& scope) {
+    const Loop& loop = loops_[tile];
+    const Axis& axis = kernel_.axes[loop.axis];
+    const Node left = remaining(loop.axis, level, scope);
+    const auto version = [&](int64_t extent, const Node& live) {
+      Scope inner = scope;
+      inner.counters[tile] = lane(static_cast<int>(tile - tile_), extent);
+      inner.masks[loop.axis] = less(inner.counters[tile], live);
+      return enter(level, inner);
+    };
+    if (loop.padded) return version(loop.extent, left);
+    const bool fixed = !axis.is_symbolic();
+    const int64_t rest = fixed ? axis.extent() % loop.extent : 0;
+    if (fixed && rest == 0) return version(loop.extent, integer(loop.extent));
+
+    const Node whole = less(integer(loop.extent - 1), left);
+    Block block = is_false(whole) ? Block{} : guarded(whole, version(loop.extent, integer(loop.extent)));
+    if (is_true(whole)) return block;
+    const int64_t unit = loop.kind == LoopKind::kVector ? cut_width(loop.extent, lanes_) : 1;
+    append(block,
+           guarded(negation(whole), fixed ? version(round_up(rest, unit), integer(rest)) : version(loop.extent, left)));
+    return block;
+  }
+
+  Block descend(size_t level, Scope scope) {
+    Block block;
+    for (size_t i = 0; i < staged_.size(); ++i) {
+      if (schedule_.position(schedule_.stagings()[i].loop) == level) append(block, fill_staged(i, level, scope));
+    }
+    const Node open = scope.accumulating ? test_gate(level, scope) : boolean(true);
+    append(block, guarded(open, level == tile_ ? innermost(scope) : open_loop(level, scope)));
+    return block;
+  }
+
+  /// The gate's conditions that are the same for all that is left of the nest.
+  Node test_gate(size_t level, Scope& scope) const {
+    Nodes now;
+    std::erase_if(scope.untested, [&](const Node& condition) {
+      for (int axis = 0; axis < std::ssize(kernel_.axes); ++axis) {
+        if (!settled(axis, level, loops_.size()) && depends_on(condition, kernel_.axes[axis].counter)) return false;
+      }
+      now.push_back(condition);
+      return true;
+    });
+    if (now.empty()) return boolean(true);
+    scope.tested.insert(scope.tested.end(), now.begin(), now.end());
+    return in_loops(scope, level, {})(conjunction(now));
+  }
+
+  Block open_loop(size_t level, Scope& scope) {
+    const Loop& loop = loops_[level];
+    const Node count = steps(level, scope);
+    if (loop.kind == LoopKind::kCopies || loop.extent == 1) {
+      const bool exact = !kernel_.axes[loop.axis].is_symbolic() && loop.extent == 1;
+      Block block;
+      for (int64_t step = 0; step < loop.extent; ++step) {
+        scope.counters[level] = integer(step);
+        const bool always = exact || (level < inner_ && reduces(level));
+        append(block, guarded(always ? boolean(true) : less(integer(step), count), enter(level + 1, scope)));
+      }
+      return block;
+    }
+    const Node counter = scope.counters[level] = new_counter(loop.extent);
+    if (loop.kind == LoopKind::kThreads) {
+      int64_t below = 1;
+      for (const Loop& other : std::span(loops_).subspan(level + 1))
+        below *= other.kind == LoopKind::kThreads ? other.extent : 1;
+      return {
+          {Kind::kLet, counter, task_ / below % loop.extent, guarded(less(counter, count), enter(level + 1, scope))}};
+    }
+    const bool at_least_once = level < inner_ && reduces(level);
+    return {{Kind::kLoop, counter, at_least_once ? maximum(count, integer(1)) : count, enter(level + 1, scope)}};
+  }
+
+  /// Rewrites the kernel's expressions over the loops before `end`, masking the accesses of lanes past an axis's end.
+  Transform in_loops(const Scope& scope, size_t end, const Replacements& given) const {
+    Transform transform([this, &scope, end](const Node& node, std::span<const Node> operands) {
+      if (!node.is(Op::kLoad) && !node.is(Op::kStore)) {
+        const Node rebuilt = node.with(operands);
+        return rebuilt == node ? node : simplify_root(rebuilt);
+      }
+      Nodes masked(operands.begin(), operands.end());
+      Node& mask = masked[node.is(Op::kLoad) ? 2 : 3];
+      const bool has_room = node[0].as<Storage>().space == Space::kScratch;
+      for (size_t axis = 0; axis < scope.masks.size() && !has_room && end == loops_.size(); ++axis) {
+        if (is_true(scope.masks[axis])) continue;
+        const bool varies = node.is(Op::kStore) ? kernel_.axes[axis].role != Role::kReduce
+                                                : depends_on(node, kernel_.axes[axis].counter);
+        if (varies) mask = both(mask, scope.masks[axis]);
+      }
+      return simplify_root(node.with(masked));
+    });
+    for (int axis = 0; axis < std::ssize(kernel_.axes); ++axis) {
+      transform.replace(kernel_.axes[axis].counter, position(axis, end, scope));
+    }
+    for (const auto& [from, to] : given) transform.replace(from, to);
+    return transform;
+  }
+
+  Statement assign(Nodes stores, const Scope& scope, bool with_reduce) const {
+    Statement statement{.kind = Kind::kAssign, .stores = std::move(stores)};
+    for (size_t level = tile_; level < loops_.size(); ++level) {
+      if (reduces(level) && !with_reduce) continue;
+      (loops_[level].kind == LoopKind::kVector ? statement.vector : statement.unrolled.emplace_back()) =
+          scope.counters[level];
+    }
+    return statement;
+  }
+
+  /// `scope` with all the lanes of a vector that runs along a reduce axis, whatever the last tile leaves of them.
+  Scope with_all_lanes(Scope scope) const {
+    if (tile_ < loops_.size() && reduces(loops_.size() - 1)) {
+      scope.counters.back() = lane(static_cast<int>(loops_.size() - 1 - tile_), loops_.back().extent);
+    }
+    return scope;
+  }
+
+  Statement reset_registers(const Scope& outer) const {
+    const Scope scope = with_all_lanes(outer);
+    Nodes stores;
+    for (size_t i = 0; i < registers_.size(); ++i) {
+      const DType dtype = registers_[i].dtype();
+      const Node identity = constant(identity_of(kernel_.reductions[i].combine, dtype), dtype);
+      stores.push_back(store(registers_[i], index_from(tile_, true, scope), identity));
+    }
+    return assign(stores, scope, true);
+  }
+
+  Block innermost(const Scope& scope) const {
+    if (kernel_.reductions.empty()) return {write_outputs(scope, {})};
+    Replacements given;
+    for (const Node& condition : scope.tested) given.emplace_back(condition, boolean(true));
+    const Nodes factors = stageable_operands(kernel_);
+    for (size_t i = 0; i < staged_.size(); ++i) {
+      const Node index =
+          staged_tiles_[i].index([&](const Loop& loop) { return scope.counters[schedule_.position(loop.id)]; });
+      given.emplace_back(factors[schedule_.stagings()[i].operand], load(staged_[i], index));
+    }
+    Transform transform = in_loops(scope, loops_.size(), given);
+    Node live = boolean(true);
+    for (const int axis : kernel_.axes_with(Role::kReduce)) live = both(live, scope.masks[axis]);
+    Nodes stores;
+    const Node index = index_from(tile_, true, scope);
+    for (size_t i = 0; i < registers_.size(); ++i) {
+      const auto& [combine, term] = kernel_.reductions[i];
+      const Node old = load(registers_[i], index);
+      const Node updated = combine == Op::kAdd && term.is(Op::kMul) && is_float(term.dtype())
+                               ? elementwise(Op::kFma, {transform(term[0]), transform(term[1]), old})
+                               : elementwise(combine, {old, transform(term)});
+      stores.push_back(store(registers_[i], index, select(live, updated, old)));
+    }
+    return {assign(stores, scope, true)};
+  }
+
+  Statement write_outputs(const Scope& scope, const Nodes& results) const {
+    Replacements given;
+    for (size_t i = 0; i < results.size(); ++i) {
+      given.emplace_back(accumulator(static_cast<int>(i), results[i].dtype()), results[i]);
+    }
+    Nodes stores = kernel_.stores;
+    if (const auto partials = partial_results(kernel_, schedule_)) {
+      Node part = integer(0);
+      for (size_t level = 0; level < tile_; ++level) {
+        if (reduces(level) && loops_[level].kind == LoopKind::kThreads)
+          part = part * loops_[level].extent + scope.counters[level];
+      }
+      stores.clear();
+      for (size_t i = 0; i < results.size(); ++i) {
+        stores.push_back(store(partials->buffers[i], partial_index(kernel_, schedule_, part), given[i].first));
+      }
+    }
+    Transform transform = in_loops(scope, loops_.size(), given);
+    for (Node& each : stores) each = transform(each);
+    return assign(stores, scope, false);
+  }
+
+  /// Takes the registers to the outputs, by way of the running totals if the reduction comes in blocks.
+  Block finish(const Scope& outer) const {
+    const Scope scope = with_all_lanes(outer);
+    Nodes results;
+    for (size_t i = 0; i < registers_.size(); ++i) {
+      Node result = load(registers_[i], index_from(tile_, true, scope));
+      if (tile_ < loops_.size() && reduces(loops_.size() - 1)) {
+        result = Node::make(Op::kFold, result.dtype(), {}, Nodes{result, scope.counters.back()},
+                            Combiner{kernel_.reductions[i].combine});
+      }
+      results.push_back(result);
+    }
+    if (!blocks_) return {write_outputs(scope, results)};
+
+    Node first = boolean(true);
+    Node last = boolean(true);
+    for (size_t level = *blocks_; level < inner_; ++level) {
+      if (!reduces(level)) continue;
+      first = both(first, less(scope.counters[level], integer(1)));
+      last = both(last, less(steps(level, scope), scope.counters[level] + 2));
+    }
+    const Node index = index_from(*blocks_, false, scope);
+    Nodes starts;
+    Nodes additions;
+    for (size_t i = 0; i < results.size(); ++i) {
+      starts.push_back(store(totals_[i], index, results[i]));
+      const Node total = load(totals_[i], index);
+      additions.push_back(store(totals_[i], index, elementwise(kernel_.reductions[i].combine, {total, results[i]})));
+      results[i] = total;
+    }
+    Block block = guarded(first, {assign(starts, scope, false)});
+    append(block, guarded(negation(first), {assign(additions, scope, false)}));
+    append(block, guarded(last, {write_outputs(scope, results)}));
+    return block;
+  }
+
+  Block fill_staged(size_t which, size_t level, const Scope& scope) {
+    const StagedTile& tile = staged_tiles_[which];
+    Kernel fill;
+    std::vector<int> axes;
+    Replacements positions;
+    for (int axis = 0; axis < std::ssize(kernel_.axes); ++axis) {
+      Node place = position(axis, level, scope);
+      if (const int64_t span = tile.span(axis)) {
+        const Node size = minimum(remaining(axis, level, scope), integer(span));
+        const bool divides = !kernel_.axes[axis].is_symbolic() && kernel_.axes[axis].extent() % span == 0;
+        fill.axes.push_back({new_counter(size.bounds().max), divides ? integer(span) : size});
+        axes.push_back(axis);
+        place = place + fill.axes.back().counter;
+      }
+      positions.emplace_back(kernel_.axes[axis].counter, place);
+    }
+    const Node index = tile.index([&](const Loop& loop) {
+      return fill.axes[std::ranges::find(axes, loop.axis) - axes.begin()].counter / loop.stride % loop.extent;
+    });
+    const Node operand = stageable_operands(kernel_)[schedule_.stagings()[which].operand];
+    fill.stores = {store(staged_[which], index, substitute(operand, positions))};
+    const Schedule schedule = schedule_fill(fill, tile, axes, lanes_);
+    return guarded(has_terms(), Lowering(fill, schedule, lanes_, names_).run(task_));
+  }
+
+  const Kernel& kernel_;
+  const Schedule& schedule_;
+  const std::vector<Loop>& loops_;
+  int lanes_;
+  Names& names_;
+  Node task_;
+
+  size_t tile_ = 0;               // the level of the register tile
+  size_t inner_ = 0;              // the level from which all loops accumulate in registers
+  std::optional<size_t> blocks_;  // the level of the first reduce loop that is outside that
+  Nodes registers_;
+  Nodes totals_;
+  Nodes staged_;
+  std::vector<StagedTile> staged_tiles_;
+};
+
+}  // namespace
+
+LoopNest lower(const Kernel& kernel, const Schedule& schedule, int lanes) {
+  if (const std::string fault = schedule.fault(kernel); !fault.empty()) {
+    fail<ValueError>("cannot schedule {} as {}: {}", describe(kernel), schedule.to_string(), fault);
+  }
+  int64_t tasks = 1;
+  for (const Loop& loop : schedule.loops()) tasks *= loop.kind == LoopKind::kThreads ? loop.extent : 1;
+  Names names{static_cast<int>(kernel.axes.size())};
+  LoopNest nest;
+  nest.task = range(names.next_counter++, tasks);
+  nest.body = Lowering(kernel, schedule, lanes, names).run(nest.task);
+  nest.locals = std::move(names.locals);
+  return nest;
+}
+
+}  // namespace gradine::internal

@@ -1,0 +1,113 @@
+// Gives a kernel the axes that its indices are linear in, whatever reshapes they came through.
+#include <algorithm>
+#include <numeric>
+
+#include "kernel/kernel.h"
+#include "symbolic/index.h"
+#include "symbolic/simplify.h"
+
+namespace gradine::internal {
+namespace {
+
+/// `kernel` over new axes. `express` says what the old counters are, given the new ones.
+Kernel with_axes(const Kernel& kernel, const std::vector<Axis>& axes,
+                 const std::function<Replacements(const Nodes&)>& express) {
+  Kernel numbered;
+  Nodes counters;
+  for (const Axis& axis : axes) counters.push_back(numbered.add_axis(axis.size, axis.role));
+  Transform transform = substitution(express(counters));
+  Kernel result = kernel.mapped(std::ref(transform));
+  result.axes = numbered.axes;
+  return result;
+}
+
+/// Replaces the axes at `positions` by `parts`, which take the first one's place.
+Kernel replace_axes(const Kernel& kernel, const std::vector<int>& positions, const std::vector<int64_t>& parts,
+                    const std::function<Nodes(std::span<const Node>)>& express) {
+  std::vector<Axis> axes;
+  size_t first = 0;
+  for (int axis = 0; axis < std::ssize(kernel.axes); ++axis) {
+    if (std::ranges::count(positions, axis) == 0) axes.push_back(kernel.axes[axis]);
+    if (axis != positions[0]) continue;
+    first = axes.size();
+    for (const int64_t part : parts) axes.push_back({Node(), integer(part), kernel.axes[axis].role});
+  }
+  return with_axes(kernel, axes, [&](const Nodes& counters) {
+    Replacements replacements;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      if (axes[i].counter) replacements.emplace_back(axes[i].counter, counters[i]);
+    }
+    const Nodes values = express(std::span(counters).subspan(first, parts.size()));
+    for (size_t i = 0; i < values.size(); ++i) replacements.emplace_back(kernel.axes[positions[i]].counter, values[i]);
+    return replacements;
+  });
+}
+
+bool split_one(Kernel& kernel) {
+  for (const Node& node : topological_order(kernel.roots())) {
+    if ((!node.is(Op::kFloorDiv) && !node.is(Op::kMod)) || !node[1].is(Op::kConst) || !is_index(node[0])) continue;
+    const int64_t divisor = node[1].bounds().min;
+    const Sum dividend(node[0]);
+    for (int position = 0; position < std::ssize(kernel.axes) && divisor > 1; ++position) {
+      const Axis& axis = kernel.axes[position];
+      const int64_t coefficient = dividend.coefficient(axis.counter);
+      if (coefficient == 0 || axis.is_symbolic()) continue;
+      const int64_t period = divisor / std::gcd(divisor, coefficient);
+      if (period == 1 || period >= axis.extent() || axis.extent() % period != 0) continue;
+      kernel = replace_axes(kernel, {position}, {axis.extent() / period, period},
+                            [&](std::span<const Node> parts) { return Nodes{parts[0] * period + parts[1]}; });
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Whether the two counters appear only as multiples of `outer * inner.extent() + inner`.
+bool always_together(const Nodes& nodes, const Axis& outer, const Axis& inner) {
+  return std::ranges::all_of(nodes, [&](const Node& node) {
+    const auto is_either = [&](const Node& operand) { return operand == outer.counter || operand == inner.counter; };
+    if (std::ranges::none_of(node.operands(), is_either)) return true;
+    if (!node.is(Op::kLinear)) return false;
+    const Sum sum(node);
+    return sum.coefficient(outer.counter) == sum.coefficient(inner.counter) * inner.extent();
+  });
+}
+
+bool join_one(Kernel& kernel) {
+  // The terms are wrapped so that a bare counter among them counts as a use.
+  Nodes roots = kernel.roots();
+  for (Node& root : roots) root = derive(Op::kIdentity, root, {});
+  const Nodes nodes = topological_order(roots);
+  for (int i = 0; i < std::ssize(kernel.axes); ++i) {
+    for (int j = 0; j < std::ssize(kernel.axes); ++j) {
+      const Axis& outer = kernel.axes[i];
+      const Axis& inner = kernel.axes[j];
+      if (i == j || outer.role != inner.role || outer.is_symbolic() || inner.is_symbolic()) continue;
+      if (outer.role == Role::kOrdered || !always_together(nodes, outer, inner)) continue;
+      kernel = replace_axes(kernel, {j, i}, {outer.extent() * inner.extent()},
+                            [](std::span<const Node> joined) { return Nodes{joined[0], integer(0)}; });
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Kernel tidy_axes(Kernel kernel) {
+  std::vector<Axis> kept = kernel.axes;
+  std::erase_if(kept, [](const Axis& axis) { return is_constant(axis.size, 1); });
+  kernel = with_axes(kernel, kept, [&](const Nodes& counters) {
+    Replacements replacements;
+    for (const Axis& axis : kernel.axes) replacements.emplace_back(axis.counter, integer(0));
+    for (size_t i = 0; i < kept.size(); ++i) replacements.emplace_back(kept[i].counter, counters[i]);
+    return replacements;
+  });
+  while (split_one(kernel)) {
+  }
+  while (join_one(kernel)) {
+  }
+  return kernel;
+}
+
+}  // namespace gradine::internal

@@ -1,0 +1,110 @@
+#include "runtime/buffer.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <vector>
+
+#include "runtime/counters.h"
+#include "support/arithmetic.h"
+#include "support/fail.h"
+#include "support/fork_safe_mutex.h"
+
+namespace gradine::internal {
+namespace {
+
+/// Below this, malloc keeps and reuses memory well enough.
+constexpr int64_t kPooledBytes = 64 << 10;
+constexpr int64_t kHugePage = 2 << 20;
+constexpr size_t kPoolBlocks = 512;
+/// Idle memory is bounded by this or by twice what is in use, whichever is more.
+constexpr int64_t kPoolBytes = int64_t{512} << 20;
+
+/// Eight sizes to each doubling, so that near sizes share blocks.
+int64_t size_class(int64_t bytes) {
+  return round_up(bytes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes))) / 8);
+}
+
+class Pool {
+ public:
+  static Pool& instance() {
+    static auto* const pool = new Pool;
+    return *pool;
+  }
+
+  void* take(int64_t bytes) {
+    const std::lock_guard lock(global_mutex(Lock::kMemory));
+    const auto found =
+        std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& block) { return block.bytes == bytes; });
+    if (found != idle_.rend()) return remove(std::prev(found.base())).data;
+    void* data = map(bytes);
+    if (data != nullptr) return data;
+    trim(0);
+    return map(bytes);
+  }
+
+  void give(void* data, int64_t bytes) {
+    const std::lock_guard lock(global_mutex(Lock::kMemory));
+    idle_.push_back({data, bytes});
+    idle_bytes_ += bytes;
+    trim(std::max(kPoolBytes, 2 * totals().memory));
+  }
+
+ private:
+  struct Block {
+    void* data;
+    int64_t bytes;
+  };
+
+  Pool() { idle_.reserve(kPoolBlocks + 1); }
+
+  static void* map(int64_t bytes) {
+    void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) return nullptr;
+    if (bytes >= kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
+    return data;
+  }
+
+  Block remove(std::vector<Block>::iterator place) {
+    const Block block = *place;
+    idle_.erase(place);
+    idle_bytes_ -= block.bytes;
+    return block;
+  }
+
+  void trim(int64_t limit) {
+    while (idle_bytes_ > limit || idle_.size() > kPoolBlocks) {
+      const Block oldest = remove(idle_.begin());
+      munmap(oldest.data, oldest.bytes);
+    }
+  }
+
+  std::vector<Block> idle_;  // oldest first
+  int64_t idle_bytes_ = 0;
+};
+
+}  // namespace
+
+Buffer::Buffer(int64_t bytes) : bytes_(bytes) {
+  data_ = static_cast<std::byte*>(
+      bytes < kPooledBytes
+          ? std::aligned_alloc(kBufferAlignment, round_up(std::max<int64_t>(bytes, 1), kBufferAlignment))
+          : Pool::instance().take(size_class(bytes)));
+  if (data_ == nullptr) {
+    fail<MemoryError>("out of memory: cannot allocate {} bytes, with {} in use", bytes, totals().memory.load());
+  }
+  totals().memory += bytes;
+}
+
+Buffer::~Buffer() {
+  if (bytes_ < kPooledBytes) {
+    std::free(data_);
+  } else {
+    Pool::instance().give(data_, size_class(bytes_));
+  }
+  totals().memory -= bytes_;
+}
+
+}  // namespace gradine::internal

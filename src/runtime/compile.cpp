@@ -1,0 +1,143 @@
+#include "runtime/compile.h"
+
+#include <fmt/format.h>
+
+#include <exception>
+#include <map>
+
+#include "codegen/decompose.h"
+#include "codegen/legalize.h"
+#include "gradine/context.h"
+#include "ir/walk.h"
+#include "kernel/default_schedule.h"
+#include "kernel/lower.h"
+#include "runtime/counters.h"
+#include "support/fork_safe_mutex.h"
+#include "support/lru_cache.h"
+#include "support/thread_pool.h"
+
+namespace gradine::internal {
+namespace {
+
+constexpr int64_t kCachedKernels = 2048;
+constexpr int kCodeLevel = 4;
+/// Between batches of this many for each thread, the user may interrupt.
+constexpr size_t kBatch = 8;
+
+using Compiled = std::shared_ptr<const CompiledKernel>;
+
+LruCache<Compiled>& cache() {
+  static auto* const kernels = new LruCache<Compiled>(kCachedKernels);
+  return *kernels;
+}
+
+CompiledKernel::Launch compile_launch(const Kernel& kernel, const Schedule& schedule, const Device& device,
+                                      const Target& target) {
+  const int lanes = vector_lanes(kernel, target);
+  LoopNest nest = lower(kernel, schedule, lanes);
+  if (settings().verify) verify(nest, kLoopNest);
+  nest = legalize(std::move(nest), lanes);
+  if (settings().verify) verify(nest, kLegalNest);
+  if (settings().debug >= kCodeLevel) {
+    fmt::print(stderr, "; {}\n; {}\n{}\n", describe(kernel), schedule.to_string(), device.render(nest));
+  }
+  return {device.compile(nest, target), describe(kernel), schedule.to_string(), estimate_cost(kernel)};
+}
+
+Compiled compile_by_default(const Kernel& original, const Device& device, const Target& target) {
+  if (settings().verify) verify(original);
+  const Kernel kernel = decompose(original, target);
+  CompiledKernel compiled = compile(kernel, default_schedule(kernel, target), device, target);
+  compiled.launches[0].cost = estimate_cost(original);
+  return std::make_shared<const CompiledKernel>(std::move(compiled));
+}
+
+struct Job {
+  const Kernel* kernel;
+  Compiled* result;
+  std::exception_ptr error = {};
+};
+
+void run_jobs(std::span<Job> jobs, const Device& device, const Target& target) {
+  const auto run = [&, debug = settings().debug, verify = settings().verify](Job& job) {
+    try {
+      const Context context({{"DEBUG", debug}, {"VERIFY", verify ? 1 : 0}});
+      *job.result = compile_by_default(*job.kernel, device, target);
+    } catch (...) {
+      job.error = std::current_exception();
+    }
+  };
+  auto batch = std::pair(jobs, &run);
+  parallel_for(
+      std::ssize(jobs), thread_count(),
+      [](void* context, int64_t begin, int64_t end) {
+        const auto& [all, each] = *static_cast<decltype(batch)*>(context);
+        for (int64_t i = begin; i < end; ++i) (*each)(all[i]);
+      },
+      &batch);
+  for (const Job& job : jobs) {
+    if (job.error) std::rethrow_exception(job.error);
+  }
+  totals().compiled += std::ssize(jobs);
+}
+
+}  // namespace
+
+LocalKernel::LocalKernel(const Kernel& original) {
+  Transform renumber([&](const Node& node, std::span<const Node> operands) {
+    if (node.is(Op::kBuffer)) {
+      buffers.push_back(node.as<Storage>().id);
+      return buffer({static_cast<int>(buffers.size()) - 1}, node.dtype(), node.shape());
+    }
+    if (!node.is(Op::kArgument)) return node.with(operands);
+    arguments.push_back(node.as<Symbol>().id);
+    return Node::make(Op::kArgument, node.dtype(), {}, {},
+                      Symbol{static_cast<int>(arguments.size()) - 1, node.as<Symbol>().bounds});
+  });
+  kernel = original.mapped(std::ref(renumber));
+}
+
+CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Device& device, const Target& target) {
+  CompiledKernel compiled;
+  compiled.launches.push_back(compile_launch(kernel, schedule, device, target));
+  for (auto partials = partial_results(kernel, schedule); partials;) {
+    for (const Node& each : partials->buffers) compiled.temporaries.push_back(size_in_bytes(each));
+    const Kernel finish = partials->finish;
+    const Schedule next = default_schedule(finish, target);
+    compiled.launches.push_back(compile_launch(finish, next, device, target));
+    partials = partial_results(finish, next);
+  }
+  return compiled;
+}
+
+std::vector<Compiled> compile_all(const std::vector<LocalKernel>& kernels, const Device& device) {
+  const Target target = device.target();
+  std::map<std::string, Compiled> distinct;
+  std::vector<const Compiled*> places;
+  std::vector<Job> jobs;
+  for (const LocalKernel& local : kernels) {
+    const auto [entry, is_new] =
+        distinct.try_emplace(fmt::format("{} {}\n{}", device.name(), target.threads, to_text(local.kernel)));
+    places.push_back(&entry->second);
+    if (!is_new) continue;
+    const std::lock_guard lock(global_mutex(Lock::kPrograms));
+    if (const Compiled* cached = cache().find(entry->first)) {
+      entry->second = *cached;
+    } else {
+      jobs.push_back({&local.kernel, &entry->second});
+    }
+  }
+  const size_t batch = kBatch * thread_count();
+  for (size_t first = 0; first < jobs.size(); first += batch) {
+    check_interrupt();
+    run_jobs(std::span(jobs).subspan(first, std::min(batch, jobs.size() - first)), device, target);
+  }
+  std::vector<Compiled> results;
+  results.reserve(places.size());
+  for (const Compiled* place : places) results.push_back(*place);
+  const std::lock_guard lock(global_mutex(Lock::kPrograms));
+  for (const auto& [key, compiled] : distinct) cache().put(key, compiled);
+  return results;
+}
+
+}  // namespace gradine::internal

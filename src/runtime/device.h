@@ -1,0 +1,54 @@
+// What a back end provides.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernel/loop_nest.h"
+#include "kernel/target.h"
+
+namespace gradine::internal {
+
+/// A compiled loop nest.
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  /// `buffers` and `arguments` go by the ids in the nest. An argument is in the low bytes of its word.
+  virtual void launch(void* const* buffers, const uint64_t* arguments) const = 0;
+};
+
+class Device {
+ public:
+  explicit Device(std::string name) : name_(std::move(name)) {}
+  virtual ~Device() = default;
+
+  const std::string& name() const { return name_; }
+  virtual Target target() const = 0;
+  /// The text that `compile` works from, for people to read.
+  virtual std::string render(const LoopNest& nest) const = 0;
+  /// `nest` is legalised. This may be called from several threads at once.
+  virtual std::unique_ptr<Program> compile(const LoopNest& nest, const Target& target) const = 0;
+
+ private:
+  std::string name_;
+};
+
+/// One kind of device, by its name in DEV.
+struct Backend {
+  std::string_view name;
+  /// `options` are the rest of DEV, in capitals, as in {"LLVM", "AVX2"}. Throws if it does not know them.
+  std::unique_ptr<Device> (*open)(std::span<const std::string> options);
+};
+
+/// Every back end, the default first. It is defined beside them.
+std::span<const Backend> backends();
+
+/// The device that `spec` names, or for an empty one the device that DEV does. It lives as long as the process.
+Device& find_device(std::string_view spec);
+
+}  // namespace gradine::internal

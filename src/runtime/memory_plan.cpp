@@ -1,0 +1,245 @@
+#include "runtime/memory_plan.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "ir/walk.h"
+#include "runtime/buffer.h"
+#include "support/arithmetic.h"
+
+namespace gradine::internal {
+namespace {
+
+int id_of(const Node& access) { return access[0].as<Storage>().id; }
+
+struct Usage {
+  std::set<int> reads;  // by loads, of buffers that it does not write
+  std::vector<int> writes;
+  /// For each write, the buffers that the kernel reads only at the element that it is writing.
+  std::vector<std::vector<int>> in_step;
+};
+
+Usage usage_of(const Kernel& kernel) {
+  Usage usage;
+  const Nodes loads = find_all(kernel.roots(), Op::kLoad);
+  for (const Node& read : loads) usage.reads.insert(id_of(read));
+  Nodes terms;
+  for (const Reduction& reduction : kernel.reductions) terms.push_back(reduction.value);
+  terms = find_all(terms, Op::kLoad);
+  for (const Node& write : kernel.stores) {
+    usage.reads.erase(usage.writes.emplace_back(id_of(write)));
+    std::set<int> candidates = usage.reads;
+    for (const Node& read : terms) candidates.erase(id_of(read));
+    for (const Node& read : loads) {
+      const bool alike = itemsize(read.dtype()) == itemsize(write.dtype()) && elements(read[0]) == elements(write[0]);
+      if (!alike || read[1] != write[1]) candidates.erase(id_of(read));
+    }
+    usage.in_step.emplace_back(candidates.begin(), candidates.end());
+  }
+  return usage;
+}
+
+Kernel copy_kernel(const Node& from, const Node& to) {
+  Kernel kernel;
+  const Node index = kernel.add_axis(integer(elements(to)), Role::kParallel);
+  kernel.stores = {store(to, index, load(from, index))};
+  return tidy_axes(kernel);
+}
+
+/// First fit, in the order of the kernels.
+class Arena {
+ public:
+  int64_t take(int64_t bytes) {
+    // An extra line keeps buffers whose sizes are powers of two from falling on the same cache sets.
+    bytes = round_up(bytes, kBufferAlignment) + (bytes >= 4096 ? kBufferAlignment : 0);
+    int64_t offset = 0;
+    for (const auto& [start, size] : taken_) {
+      if (start - offset >= bytes) break;
+      offset = start + size;
+    }
+    taken_[offset] = bytes;
+    bytes_ = std::max(bytes_, offset + bytes);
+    return offset;
+  }
+  void give(int64_t offset) { taken_.erase(offset); }
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  std::map<int64_t, int64_t> taken_;
+  int64_t bytes_ = 0;
+};
+
+class Planner {
+ public:
+  Planner(FusedGraph& graph, int inputs)
+      : graph_(graph), inputs_(inputs), is_output_(graph.buffers.size()), readers_(graph.buffers.size()) {
+    for (const int output : graph.outputs) is_output_[output] = true;
+    for (size_t i = 0; i < graph.kernels.size(); ++i) {
+      usages_.push_back(usage_of(graph.kernels[i].kernel));
+      for (const int buffer : needs(i)) readers_[buffer].push_back(i);
+    }
+  }
+
+  MemoryPlan run() {
+    const std::vector<size_t> order = choose_order();
+    assign_memory(order);
+    return std::move(plan_);
+  }
+
+ private:
+  std::set<int> needs(size_t kernel) const {
+    std::set<int> buffers = usages_[kernel].reads;
+    if (const auto& base = graph_.kernels[kernel].base) buffers.insert(*base);
+    return buffers;
+  }
+
+  /// The buffers that a kernel could write over if it were the last to read them.
+  std::vector<int> wishes(size_t kernel) const {
+    if (const auto& base = graph_.kernels[kernel].base) return {*base};
+    std::vector<int> buffers;
+    const Usage& usage = usages_[kernel];
+    for (size_t i = 0; i < usage.writes.size(); ++i) {
+      if (!is_output_[usage.writes[i]]) continue;
+      std::ranges::copy_if(usage.in_step[i], std::back_inserter(buffers), [&](int buffer) { return buffer < inputs_; });
+    }
+    return buffers;
+  }
+
+  std::vector<bool> leads_to_check() const {
+    std::vector<bool> leads(usages_.size());
+    for (size_t i = usages_.size(); i-- > 0;) {
+      leads[i] = graph_.kernels[i].fault.has_value();
+      for (const int buffer : usages_[i].writes) {
+        for (const size_t reader : readers_[buffer]) leads[i] = leads[i] || leads[reader];
+      }
+    }
+    return leads;
+  }
+
+  std::vector<size_t> choose_order() const {
+    const std::vector<bool> urgent = leads_to_check();
+    std::vector<size_t> unread(readers_.size());
+    std::ranges::transform(readers_, unread.begin(), &std::vector<size_t>::size);
+    std::vector<int64_t> missing(usages_.size());
+    std::set<std::pair<bool, size_t>> ready;
+    for (size_t i = 0; i < usages_.size(); ++i) {
+      missing[i] = std::ranges::count_if(needs(i), [&](int buffer) { return buffer >= inputs_; });
+      if (missing[i] == 0) ready.emplace(!urgent[i], i);
+    }
+    const auto need_not_wait = [&](const std::pair<bool, size_t>& entry) {
+      return !entry.first || std::ranges::all_of(wishes(entry.second), [&](int buffer) { return unread[buffer] == 1; });
+    };
+    constexpr size_t kLookAhead = 64;
+    std::vector<size_t> order;
+    while (!ready.empty()) {
+      const auto end = std::next(ready.begin(), static_cast<ptrdiff_t>(std::min(ready.size(), kLookAhead)));
+      const auto found = std::find_if(ready.begin(), end, need_not_wait);
+      const size_t next = order.emplace_back(ready.extract(found == end ? ready.begin() : found).value().second);
+      for (const int buffer : needs(next)) --unread[buffer];
+      for (const int buffer : usages_[next].writes) {
+        for (const size_t reader : readers_[buffer]) {
+          if (--missing[reader] == 0) ready.emplace(!urgent[reader], reader);
+        }
+      }
+    }
+    return order;
+  }
+
+  /// A run of buffers that use the same memory, one after the other.
+  struct Lifetime {
+    int first_buffer;
+    size_t last_use = 0;
+    bool owned = false;
+    OwnedMemory memory = {0};
+  };
+
+  void assign_memory(const std::vector<size_t>& order) {
+    std::vector<size_t> last_use(graph_.buffers.size());
+    size_t checks_done = 0;
+    for (size_t time = 0; time < order.size(); ++time) {
+      for (const int buffer : usages_[order[time]].writes) last_use[buffer] = time;
+      for (const int buffer : needs(order[time])) last_use[buffer] = time;
+      if (graph_.kernels[order[time]].fault) checks_done = time + 1;
+    }
+
+    std::vector<int> lifetime_of(graph_.buffers.size(), -1);
+    std::vector<Lifetime> lifetimes;
+    std::vector<std::vector<int>> starting(order.size());
+    std::vector<FusedKernel> kernels;
+    for (size_t time = 0; time < order.size(); ++time) {
+      FusedKernel& fused = graph_.kernels[order[time]];
+      const Usage& usage = usages_[order[time]];
+      const auto is_spare = [&](int buffer) {
+        return last_use[buffer] == time && !is_output_[buffer] && (buffer >= inputs_ || time >= checks_done);
+      };
+      for (size_t i = 0; i < usage.writes.size(); ++i) {
+        const int written = usage.writes[i];
+        const int base = fused.base.value_or(-1);
+        const bool in_place = fused.base && is_spare(base) && !usage.reads.contains(base);
+        if (in_place && base >= inputs_) {
+          lifetime_of[written] = lifetime_of[base];
+        } else if (lifetime_of[written] < 0) {
+          starting[time].push_back(lifetime_of[written] = static_cast<int>(lifetimes.size()));
+          Lifetime& lifetime = lifetimes.emplace_back(Lifetime{written});
+          if (in_place) {
+            lifetime.owned = true;
+            lifetime.memory = {0, {base}, base};
+          } else if (fused.base) {
+            kernels.push_back({copy_kernel(graph_.buffers[base], graph_.buffers[written])});
+            ++plan_.copies;
+          } else {
+            std::ranges::copy_if(usage.in_step[i], std::back_inserter(lifetime.memory.replaces),
+                                 [&](int buffer) { return buffer < inputs_ && is_spare(buffer); });
+          }
+        }
+        Lifetime& lifetime = lifetimes[lifetime_of[written]];
+        lifetime.last_use = last_use[written];
+        lifetime.owned = lifetime.owned || is_output_[written];
+      }
+      kernels.push_back(std::move(fused));
+    }
+    graph_.kernels = std::move(kernels);
+
+    const std::vector<Residence> homes = house(lifetimes, starting);
+    for (int buffer = 0; buffer < std::ssize(graph_.buffers); ++buffer) {
+      plan_.residences.push_back(buffer < inputs_ ? Residence{Residence::Kind::kInput, buffer}
+                                                  : homes[lifetime_of[buffer]]);
+    }
+  }
+
+  std::vector<Residence> house(std::vector<Lifetime>& lifetimes, const std::vector<std::vector<int>>& starting) {
+    std::vector<Residence> homes(lifetimes.size());
+    std::vector<std::vector<int64_t>> ending(starting.size());
+    Arena arena;
+    for (size_t time = 0; time < starting.size(); ++time) {
+      for (const int which : starting[time]) {
+        Lifetime& lifetime = lifetimes[which];
+        lifetime.memory.bytes = size_in_bytes(graph_.buffers[lifetime.first_buffer]);
+        if (lifetime.owned) {
+          homes[which] = {Residence::Kind::kOwned, std::ssize(plan_.owned)};
+          plan_.owned.push_back(std::move(lifetime.memory));
+        } else {
+          homes[which].where = ending[lifetime.last_use].emplace_back(arena.take(lifetime.memory.bytes));
+        }
+      }
+      for (const int64_t offset : ending[time]) arena.give(offset);
+    }
+    plan_.arena_bytes = arena.bytes();
+    return homes;
+  }
+
+  FusedGraph& graph_;
+  int inputs_;
+  std::vector<bool> is_output_;
+  std::vector<std::vector<size_t>> readers_;
+  std::vector<Usage> usages_;
+  MemoryPlan plan_;
+};
+
+}  // namespace
+
+MemoryPlan plan_memory(FusedGraph& graph, int inputs) { return Planner(graph, inputs).run(); }
+
+}  // namespace gradine::internal

@@ -1,0 +1,88 @@
+#include "tensor/capture.h"
+
+#include "support/fork_safe_mutex.h"
+#include "tensor/lineage.h"
+#include "tensor/realize.h"
+
+namespace gradine::internal {
+namespace {
+
+constinit std::atomic<uint64_t> captures = 0;
+constinit thread_local Capture* active = nullptr;
+
+class Suspension {
+ public:
+  Suspension() : capture_(std::exchange(active, nullptr)) {}
+  ~Suspension() { active = capture_; }
+  Suspension(const Suspension&) = delete;
+  Suspension& operator=(const Suspension&) = delete;
+
+ private:
+  Capture* capture_;
+};
+
+}  // namespace
+
+Capture::Capture() : id_(++captures) { active = this; }
+Capture::~Capture() { active = nullptr; }
+
+uint64_t Capture::active_id() { return active != nullptr ? active->id_ : 0; }
+Capture* Capture::watching(const Cell& cell) {
+  return active != nullptr && cell.capture_ != active->id_ ? active : nullptr;
+}
+
+void Capture::assume_not_negative(const Dim& size) {
+  if (active != nullptr) active->assumptions_.push_back(size);
+}
+
+Capture::Use& Capture::use_of(Cell& cell) {
+  Use*& use = by_cell_[&cell];
+  if (use == nullptr) use = &uses_.emplace_back(Use{cell.shared_from_this()});
+  return *use;
+}
+
+Node Capture::placeholder_for(Cell& cell) {
+  const Suspension outside;
+  const Node value = realized_value(cell);
+  const std::lock_guard lock(global_mutex(Lock::kGraph));
+  Node placeholder = lazy_buffer(value.lazy().buffer, value.dtype(), value.shape());
+  placeholder.lazy().lineage =
+      value.is(Op::kBuffer) && !cell.is_view() ? value.lazy().lineage : lineage_from(value.operands());
+  return placeholder;
+}
+
+std::shared_ptr<Cell> Capture::stand_in(Cell& cell) {
+  std::shared_ptr<Cell> copy = Cell::hold(placeholder_for(cell), cell.device()).cell();
+  copy->capture_ = 0;
+  copy->requires_grad = cell.requires_grad;
+  copy->is_param = cell.is_param;
+  copy->optimized = cell.optimized;
+  copy->grad_ = cell.grad_;
+  use_of(*copy).before = copy->node_;
+  return copy;
+}
+
+Node Capture::read(Cell& cell) {
+  Use& use = use_of(cell);
+  if (use.after) return use.after;
+  if (!use.before) {
+    use.before = placeholder_for(cell);
+    use.before.lazy().owner = use.cell;
+  }
+  return use.before;
+}
+
+void Capture::write(Cell& cell, Node value) {
+  Use& use = use_of(cell);
+  if (const Node& old = use.after ? use.after : use.before) old.lazy().owner.reset();
+  use.after = std::move(value);
+}
+
+std::shared_ptr<Cell> Capture::read_grad(Cell& cell) {
+  Use& use = use_of(cell);
+  if (use.grad_after) return *use.grad_after;
+  if (!use.grad_before) use.grad_before = cell.grad_ ? stand_in(*cell.grad_) : nullptr;
+  return *use.grad_before;
+}
+
+}  // namespace gradine::internal

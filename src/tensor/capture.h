@@ -1,0 +1,62 @@
+// Watches what a function does to tensors that were there before it, for the JIT.
+//
+// While a capture is active on a thread, such a tensor reads as a placeholder, and writes to it and to its gradient are
+// only noted. So dropping a capture leaves everything as it was.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "tensor/cell.h"
+
+namespace gradine::internal {
+
+class Capture {
+ public:
+  /// A tensor from outside.
+  struct Use {
+    std::shared_ptr<Cell> cell;
+    Node before = {};  // its placeholder, if its value was read
+    Node after = {};   // if it was written
+    /// If its gradient was read before it was set: a stand-in for that, or null if it had none.
+    std::optional<std::shared_ptr<Cell>> grad_before = {};
+    std::optional<std::shared_ptr<Cell>> grad_after = {};
+  };
+
+  Capture();
+  ~Capture();
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+
+  /// 0 if this thread has none.
+  static uint64_t active_id();
+  /// This thread's capture, if `cell` is from outside it.
+  static Capture* watching(const Cell& cell);
+  /// Notes that what is being built holds only for values of the variables that keep `size` at zero or above.
+  static void assume_not_negative(const Dim& size);
+
+  /// A tensor from outside with the value and flags of `cell`, for one that replays will find elsewhere.
+  std::shared_ptr<Cell> stand_in(Cell& cell);
+
+  Node read(Cell& cell);
+  void write(Cell& cell, Node value);
+  std::shared_ptr<Cell> read_grad(Cell& cell);
+  void write_grad(Cell& cell, std::shared_ptr<Cell> grad) { use_of(cell).grad_after = std::move(grad); }
+
+  Use& use_of(Cell& cell);
+  const std::deque<Use>& uses() const { return uses_; }
+  const std::vector<Dim>& assumptions() const { return assumptions_; }
+
+ private:
+  Node placeholder_for(Cell& cell);
+
+  uint64_t id_;
+  std::deque<Use> uses_;
+  std::unordered_map<const Cell*, Use*> by_cell_;
+  std::vector<Dim> assumptions_;
+};
+
+}  // namespace gradine::internal

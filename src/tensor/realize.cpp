@@ -1,0 +1,184 @@
+#include "tensor/realize.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "runtime/counters.h"
+#include "support/fail.h"
+#include "support/fork_safe_mutex.h"
+#include "support/thread_pool.h"
+#include "tensor/cell.h"
+#include "tensor/lineage.h"
+#include "tensor/plan_cache.h"
+#include "tensor/snapshot.h"
+
+namespace gradine::internal {
+namespace {
+
+bool keeps_history(const Node& node) {
+  const auto is_tracked = [](const Node& each) { return each.lazy().tracked.load(); };
+  return is_tracked(node) && !node.is(Op::kDetach) && std::ranges::any_of(node.operands(), is_tracked);
+}
+
+/// One run of one plan. Its outputs are marked in flight while it lives, and other threads wait for them.
+class Realization {
+ public:
+  explicit Realization(const Device& device) : device_(device) {}
+  Realization(const Realization&) = delete;
+  Realization& operator=(const Realization&) = delete;
+  ~Realization() {
+    const std::lock_guard lock(global_mutex(Lock::kGraph));
+    for (const Node& output : outputs_) output.lazy().in_flight = false;
+  }
+
+  /// False if another thread is computing part of the graph.
+  bool prepare(const Nodes& roots) {
+    const std::lock_guard lock(global_mutex(Lock::kGraph));
+    const Snapshot snapshot(roots);
+    if (std::ranges::any_of(snapshot.nodes(), [](const Node& node) { return node.lazy().in_flight; })) return false;
+    choose_outputs(snapshot, roots);
+    if (outputs_.empty()) return true;
+    arguments_ = snapshot.arguments();
+    key_ = snapshot.key(outputs_) + device_.name() + std::to_string(thread_count());
+    cached_ = find_plan(key_, arguments_);
+    if (cached_.plan) return true;
+    for (size_t i = 0; i < arguments_.size(); ++i)
+      cached_.varies[i] = cached_.varies[i] || snapshot.scalars()[i].is(Op::kVariable);
+    graph_ = snapshot.intern(outputs_, cached_.varies);
+    return true;
+  }
+
+  void run() {
+    if (outputs_.empty()) return;
+    if (!cached_.plan) {
+      cached_.plan = std::make_shared<const Plan>(graph_.inputs, graph_.outputs, device_);
+      keep_plan(std::move(key_), cached_, arguments_);
+    }
+    const auto buffers = cached_.plan->run(std::move(inputs_), arguments_);
+    const std::lock_guard lock(global_mutex(Lock::kGraph));
+    for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].lazy().buffer = buffers[i];
+    drop_histories(ending_);
+  }
+
+ private:
+  struct Facts {
+    int64_t references = 1;  // from within the graph and from this object
+    bool wanted = false;
+    bool outlives = false;  // something will still be able to reach it afterwards
+    bool has_new_user = false;
+  };
+
+  /// Besides the roots, a value is kept when it is needed for the second time and may be needed again. That bounds the
+  /// work of a loop that reads something from a chain which it keeps extending.
+  static bool is_worth_keeping(const Node& node, const Facts& facts, int64_t largest_input) {
+    if (!node.lazy().computed_before || !facts.outlives || !facts.has_new_user) return false;
+    if (node.operands().empty() || is_movement(node.op())) return false;
+    constexpr int64_t kAlwaysSmall = 1 << 22;
+    return !is_elementwise(node.op()) || max_numel(node.shape()) <= std::max(largest_input, kAlwaysSmall);
+  }
+
+  void choose_outputs(const Snapshot& snapshot, const Nodes& roots) {
+    const Nodes& nodes = snapshot.nodes();
+    std::vector<Facts> facts(nodes.size());
+    for (const Node& root : roots) facts[snapshot.position(root)].wanted = true;
+    for (const Node& node : nodes) {
+      for (const Node& operand : Snapshot::needs(node)) ++facts[snapshot.position(operand)].references;
+    }
+    int64_t largest_input = 0;
+    for (const size_t input : snapshot.inputs())
+      largest_input = std::max(largest_input, max_numel(nodes[input].shape()));
+
+    std::vector<size_t> chosen;
+    for (size_t i = nodes.size(); i-- > 0;) {
+      const Node& node = nodes[i];
+      Facts& own = facts[i];
+      own.outlives = own.outlives || node.references() > own.references;
+      if (!node.is_lazy() || node.lazy().buffer) continue;
+      const bool is_output = own.wanted || is_worth_keeping(node, own, largest_input);
+      const bool is_new = !std::exchange(node.lazy().computed_before, true);
+      if (is_output) chosen.push_back(i);
+      const bool holds_on = own.outlives && (!is_output || keeps_history(node));
+      for (const Node& operand : Snapshot::needs(node)) {
+        Facts& below = facts[snapshot.position(operand)];
+        below.outlives = below.outlives || holds_on;
+        below.has_new_user = below.has_new_user || is_new || (own.has_new_user && is_movement(node.op()));
+      }
+    }
+    for (const size_t input : snapshot.inputs()) {
+      const std::shared_ptr<Buffer>& buffer = nodes[input].lazy().buffer;
+      const bool expendable = !facts[input].outlives && buffer.use_count() == 1 && worth_reusing(*buffer);
+      inputs_.push_back({buffer, expendable});
+    }
+    for (auto i = chosen.rbegin(); i != chosen.rend(); ++i) add_output(nodes[*i]);
+  }
+
+  void add_output(const Node& node) {
+    if (!keeps_history(node)) ending_.push_back(node);
+    if (max_numel(node.shape()) == 0) {
+      node.lazy().buffer = std::make_shared<Buffer>(0);
+    } else {
+      outputs_.emplace_back(node).lazy().in_flight = true;
+    }
+  }
+
+  const Device& device_;
+  Nodes outputs_;  // operands first
+  Nodes ending_;   // those whose history ends here
+  std::vector<Plan::Input> inputs_;
+  std::vector<uint64_t> arguments_;
+  std::string key_;
+  CachedPlan cached_;
+  Snapshot::Interned graph_;
+};
+
+void realize_together(const Nodes& roots, const Device& device) {
+  while (true) {
+    Realization realization(device);
+    if (realization.prepare(roots)) return realization.run();
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+}
+
+}  // namespace
+
+bool worth_reusing(const Buffer& buffer) { return buffer.bytes() > kBufferAlignment; }
+
+void realize_nodes(Nodes roots, Device* device) {
+  if (device == nullptr) device = &find_device({});
+  size_t asked = 0;
+  {
+    const std::lock_guard lock(global_mutex(Lock::kGraph));
+    std::erase_if(roots, [](const Node& root) { return root.lazy().buffer != nullptr; });
+    if (roots.empty()) return;
+    asked = roots.size();
+    for (Node& pending : take_pending_writes()) {
+      const std::shared_ptr<Cell> owner = pending.lazy().owner.lock();
+      if (owner && owner->device() == device) roots.push_back(std::move(pending));
+    }
+  }
+  check_interrupt();
+  try {
+    realize_together(roots, *device);
+  } catch (const Error&) {  // perhaps from one of the writes, which will raise it again when it is read
+    if (roots.size() == asked) throw;
+    roots.resize(asked);
+    realize_together(roots, *device);
+  }
+}
+
+Node realized_value(Cell& cell) {
+  Node value = cell.value();
+  if (!cell.is_view()) {
+    realize_nodes({value}, cell.device());
+    return value;
+  }
+  Node copy = lazy_alias(Op::kContiguous, value);
+  value = {};
+  Nodes roots{copy};
+  if (max_numel(cell.shape()) >= max_numel(cell.root().shape())) roots.push_back(cell.root().value());
+  realize_nodes(std::move(roots), cell.device());
+  return copy;
+}
+
+}  // namespace gradine::internal
