@@ -57,10 +57,23 @@ nb::dict attributes(Optimizer& optimizer) {
   return values;
 }
 
+void check_one_for_each_parameter(const Optimizer& optimizer, const char* name, const Tensors& state) {
+  if (state.size() != optimizer.params.size()) {
+    internal::fail<ValueError>("optimizer: `{}` needs a tensor for each of the {} parameters, but has {}", name,
+                               optimizer.params.size(), state.size());
+  }
+}
+
 void read_attributes(Optimizer& optimizer, nb::handle owner) {
   for_each_attribute(optimizer, [&]<class Field>(const char* name, Field& field) {
     field = from_python<Field>(nb::getattr(owner, name));
   });
+  if (const auto* lars = dynamic_cast<LARS*>(&optimizer)) {
+    if (lars->options.momentum != 0 || !lars->b.empty()) check_one_for_each_parameter(optimizer, "b", lars->b);
+  } else if (const auto* lamb = dynamic_cast<LAMB*>(&optimizer)) {
+    check_one_for_each_parameter(optimizer, "m", lamb->m);
+    check_one_for_each_parameter(optimizer, "v", lamb->v);
+  }
 }
 
 template <class Kind, class... Arguments>

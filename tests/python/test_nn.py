@@ -119,6 +119,13 @@ def test_an_optimizer_follows_changes_to_its_attributes():
     assert descend(sgd) == [0.25]
 
 
+def test_an_optimizer_refuses_state_that_does_not_match_its_parameters():
+    adam = optim.Adam([Tensor([1.0])])
+    adam.params.append(Tensor([1.0]))
+    with pytest.raises(ValueError, match="each of the 2 parameters"):
+        descend(adam)
+
+
 def test_adams_first_step_is_its_rate():
     assert_allclose(descend(optim.Adam([Tensor([1.0, -3.0])], lr=0.1)), [0.9, -2.9], rtol=1e-5)
     assert_allclose(descend(optim.AdamW([Tensor([1.0])], lr=0.1, weight_decay=0.5)), [0.85], rtol=1e-5)
