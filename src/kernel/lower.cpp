@@ -35,8 +35,13 @@ Block guarded(const Node& condition, Block body) {
 /// Walks a schedule's loops from the outside in. The recursion is as deep as there are loops.
 class Lowering {
  public:
-  Lowering(const Kernel& kernel, const Schedule& schedule, int lanes, Names& names)
-      : kernel_(kernel), schedule_(schedule), loops_(schedule.loops()), lanes_(lanes), names_(names) {
+  Lowering(const Kernel& kernel, const Schedule& schedule, int lanes, Names& names, bool padded_output = false)
+      : kernel_(kernel),
+        schedule_(schedule),
+        loops_(schedule.loops()),
+        lanes_(lanes),
+        names_(names),
+        padded_output_(padded_output) {
     tile_ = std::ranges::find_if(loops_, &Loop::in_tile) - loops_.begin();
     for (size_t level = 0; level < tile_; ++level) {
       const LoopKind kind = loops_[level].kind;
@@ -224,7 +229,7 @@ class Lowering {
       }
       Nodes masked(operands.begin(), operands.end());
       Node& mask = masked[node.is(Op::kLoad) ? 2 : 3];
-      const bool has_room = node[0].as<Storage>().space == Space::kScratch;
+      const bool has_room = node.is(Op::kStore) && padded_output_;
       for (size_t axis = 0; axis < scope.masks.size() && !has_room && end == loops_.size(); ++axis) {
         if (is_true(scope.masks[axis])) continue;
         const bool varies = node.is(Op::kStore) ? kernel_.axes[axis].role != Role::kReduce
@@ -375,7 +380,10 @@ class Lowering {
     const Node operand = stageable_operands(kernel_)[schedule_.stagings()[which].operand];
     fill.stores = {store(staged_[which], index, substitute(operand, positions))};
     const Schedule schedule = schedule_fill(fill, tile, axes, lanes_);
-    return guarded(has_terms(), Lowering(fill, schedule, lanes_, names_).run(task_));
+    const bool padded = std::ranges::all_of(schedule.loops(), [&](const Loop& loop) {
+      return !loop.in_tile() || tile.span(axes[loop.axis]) % loop.extent == 0;
+    });
+    return guarded(has_terms(), Lowering(fill, schedule, lanes_, names_, padded).run(task_));
   }
 
   const Kernel& kernel_;
@@ -383,6 +391,7 @@ class Lowering {
   const std::vector<Loop>& loops_;
   int lanes_;
   Names& names_;
+  bool padded_output_;  // it has room for whole tiles, so that stores need no mask
   Node task_;
 
   size_t tile_ = 0;               // the level of the register tile
