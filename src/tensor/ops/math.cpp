@@ -68,7 +68,8 @@ Tensor Tensor::bitwise_not() const {
 }
 
 Tensor Tensor::abs() const {
-  return dtype() == DType::kBool || is_unsigned(dtype()) ? clone() : primitive::apply(Op::kAbs, {*this});
+  if (is_floating_point()) return primitive::apply(Op::kAbs, {*this});
+  return dtype() == DType::kBool || is_unsigned(dtype()) ? clone() : negate_where(*this < 0, *this);
 }
 
 Tensor Tensor::sign() const {
