@@ -12,6 +12,7 @@ namespace {
 using internal::fail;
 
 std::array<nb::handle, static_cast<size_t>(DType::kFloat64) + 1> dtype_objects;
+thread_local nb::handle current_subject;
 
 bool is_list_or_tuple(nb::handle value) { return PyTuple_Check(value.ptr()) || PyList_Check(value.ptr()); }
 
@@ -48,7 +49,10 @@ std::optional<Scalar> as_number(nb::handle value) {
   return std::nullopt;
 }
 
-Tensor new_tensor(nb::handle data) { return from_python<Tensor>(tensor_class()(data)); }
+Tensor new_tensor(nb::handle data) {
+  const Tensor* subject = current_subject ? held_tensor(current_subject) : nullptr;
+  return from_python<Tensor>(tensor_class()(data, subject != nullptr ? to_python(subject->device()) : nb::none()));
+}
 
 std::optional<Dim> parse_slice_bound(nb::handle value) {
   if (value.is_none()) return std::nullopt;
@@ -91,6 +95,10 @@ Enum choose(nb::handle value, std::initializer_list<std::pair<std::string_view, 
 }
 
 }  // namespace
+
+Beside::Beside(nb::handle subject) : previous_(std::exchange(current_subject, subject)) {}
+
+Beside::~Beside() { current_subject = previous_; }
 
 void refuse(nb::handle given, std::string_view expected) {
   fail<WrongType>("expected {}, not {}", expected, given.is_none() ? "None" : nb::inst_name(given).c_str());

@@ -33,6 +33,18 @@ nb::tuple items_of(nb::handle sequence, std::optional<size_t> count = {});
 /// Takes the `gradine.DType` objects, in the order of the enum.
 void set_dtype_objects(nb::handle objects);
 
+/// While this lives, lists and arrays become tensors on the device of `subject`, if that is a tensor.
+class Beside {
+ public:
+  explicit Beside(nb::handle subject);
+  Beside(const Beside&) = delete;
+  Beside& operator=(const Beside&) = delete;
+  ~Beside();
+
+ private:
+  nb::handle previous_;
+};
+
 /// Selects an overload of `parse`.
 template <class T>
 struct As {};

@@ -45,6 +45,7 @@ void define_untyped(nb::module_& module, const char* name, size_t arity,
                     std::function<nb::object(const nb::args&)> call) {
   module.def(name, [name, arity, call = std::move(call)](const nb::args& given) {
     if (given.size() != arity) internal::fail<TypeError>("{} takes {} arguments, not {}", name, arity, given.size());
+    const Beside beside(arity > 0 ? nb::handle(given[0]) : nb::handle());
     try {
       return call(given);
     } catch (const WrongType& error) {

@@ -10,7 +10,7 @@ from gradine import Context, Device, GlobalCounters, Tensor, TinyJit, getenv, he
 
 
 def python(program):
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout
 

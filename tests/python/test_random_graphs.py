@@ -22,20 +22,20 @@ def assert_matches(graph, tensor, position=-1):
     assert_allclose(tensor.numpy(), want, rtol=1e-4, atol=1e-5 * scale, err_msg=str(graph))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(100))
 def test_float_graphs_match_numpy(device, seed):
     graph = Graph(seed, sizes_for(device))
     assert_matches(graph, graph.run([Tensor(array.astype(np.float32)) for array in graph.arrays()])[-1])
 
 
-@pytest.mark.parametrize("seed", range(100, 120))
+@pytest.mark.parametrize("seed", range(100, 150))
 def test_integer_graphs_equal_numpy(device, seed):
     graph = Graph(seed, sizes_for(device), integer=True)
     result = graph.run([Tensor(array) for array in graph.arrays()])[-1]
     assert_array_equal(result.numpy(), graph.values[-1], err_msg=str(graph), strict=True)
 
 
-@pytest.mark.parametrize("seed", range(200, 215))
+@pytest.mark.parametrize("seed", range(200, 230))
 def test_realizing_some_values_early_or_together_changes_none(device, seed):
     graph, chance = Graph(seed, sizes_for(device), length=10), random.Random(seed)
     inputs = [Tensor(array.astype(np.float32)) for array in graph.arrays()]
@@ -46,7 +46,7 @@ def test_realizing_some_values_early_or_together_changes_none(device, seed):
         assert_matches(graph, values[position], position)
 
 
-@pytest.mark.parametrize("seed", range(300, 330))
+@pytest.mark.parametrize("seed", range(300, 360))
 def test_gradients_match_finite_differences(device, seed):
     graph, numbers = Graph(seed, sizes_for(device), length=6), np.random.default_rng(seed + 1000)
     arrays, weights = graph.arrays(), numbers.standard_normal(graph.values[-1].shape)

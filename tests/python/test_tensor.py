@@ -133,6 +133,12 @@ def test_indexing_reads_and_writes_as_numpy_does(index):
     assert_array_equal(x.numpy(), array)
 
 
+def test_lists_and_arrays_follow_the_tensor_to_its_device():
+    x = Tensor([1.0, 2.0], "INTERP")
+    x[[0]] = [5.0]
+    assert (np.ones(2) + x[[1, 0]]).tolist() == [3, 6]
+
+
 def test_shapes_come_spread_or_in_any_sequence():
     x = Tensor(ARRAY)
     for sizes in ((6, 4), ((6, 4),), ([np.int64(6), -1],), (np.array([6, 4]),)):

@@ -103,7 +103,7 @@ class Program:
 
 
 @pytest.mark.parametrize("eagerness", [0, 0.3, 1])
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(50))
 def test_views_and_assignments_match_numpy(device, seed, eagerness):
     program, chance = Program(seed), random.Random(seed + 1000)
     for _ in range(12):
