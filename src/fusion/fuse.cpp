@@ -7,6 +7,7 @@
 #include "fusion/layout.h"
 #include "fusion/stored.h"
 #include "ir/evaluate.h"
+#include "kernel/closed_forms.h"
 #include "symbolic/index.h"
 #include "symbolic/simplify.h"
 
@@ -48,9 +49,12 @@ class Fuser {
     const std::vector<Group> groups = form_groups(order, choose_stored(order, outputs_));
     wanted_ = row_major_;
     for (const Group& group : groups) wanted_.insert(group.reads.begin(), group.reads.end());
+    const Helper helper{[this](DType dtype, int64_t elements) { return new_buffer(dtype, elements); },
+                        [this](const Kernel& kernel) { graph_.kernels.push_back({tidy_axes(kernel)}); }};
     for (const Group& group : groups) {
-      FusedKernel& fused = graph_.kernels.emplace_back(build_group(group));
-      fused.kernel = tidy_axes(fused.kernel);
+      FusedKernel fused = build_group(group);
+      fused.kernel = tidy_axes(with_closed_forms(std::move(fused.kernel), helper));
+      graph_.kernels.push_back(std::move(fused));
     }
     for (const Node& output : outputs_) graph_.outputs.push_back(id_of(homes_.at(output).buffer));
     return std::move(graph_);

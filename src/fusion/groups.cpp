@@ -34,7 +34,7 @@ Region region_of(const Node& root, const NodeSet& stored) {
       region.reads.push_back({node, in_step});
       continue;
     }
-    ++region.size;
+    region.size += size_in_kernel(node);
     region.nests_sums |= node.is(Op::kUnslide);
     const bool keeps_order =
         node.is(Op::kReshape) || node.is(Op::kContiguous) || (node == root && node.is(Op::kReduce));

@@ -90,7 +90,8 @@ class Chooser {
     if (facts_[*facts.kernel].size >= kKernelSizeLimit) return !is_cheap(node) || facts.nodes > 4;
     if (!facts.reused || is_movement(node.op()) || max_numel(node.shape()) == 1) return false;
     const bool only_widens = node.is(Op::kCast) && facts.cost == 1;
-    return !only_widens && (facts.reads > 0 || facts.cost > kCheap);
+    const bool spreads = 4 * facts.reads < static_cast<double>(max_numel(node.shape()));  // such as a mask
+    return !only_widens && !(spreads && facts.cost <= kCheap);
   }
 
   void decide(const Node& node) {
@@ -99,7 +100,7 @@ class Chooser {
       stored_.insert(node);
       facts = {.uses = facts.uses, .reached_through = &node, .kernel = &node};
     }
-    ++facts_[*facts.kernel].size;
+    facts_[*facts.kernel].size += size_in_kernel(node);
     const bool moves = is_movement(node.op());
     for (size_t i = 0; i < node.operands().size(); ++i) {
       Facts& below = facts_[node[i]];

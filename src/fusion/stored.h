@@ -5,8 +5,9 @@
 
 namespace gradine::internal {
 
-/// The most nodes that one kernel takes in.
+/// A bound on what one kernel takes in, since compile time grows faster than size.
 constexpr int kKernelSizeLimit = 400;
+inline int size_in_kernel(const Node& node) { return 1 + info(node.op()).cost / 3; }
 
 /// `order` is the graph below `outputs`, operands first. Inputs count as stored.
 NodeSet choose_stored(const Nodes& order, const Nodes& outputs);

@@ -98,7 +98,19 @@ Buffer::Buffer(int64_t bytes) : bytes_(bytes) {
   totals().memory += bytes;
 }
 
+Buffer::Buffer(void* data, int64_t bytes, std::shared_ptr<void> keeper)
+    : bytes_(bytes),
+      data_(static_cast<std::byte*>(data)),
+      keeper_(keeper ? std::move(keeper) : std::make_shared<char>()) {}
+
+std::shared_ptr<Buffer> Buffer::copy() const {
+  auto result = std::make_shared<Buffer>(bytes_);
+  std::copy_n(data_, bytes_, result->data_);
+  return result;
+}
+
 Buffer::~Buffer() {
+  if (is_shared()) return;
   if (bytes_ < kPooledBytes) {
     std::free(data_);
   } else {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 namespace gradine::internal {
 
@@ -12,16 +13,22 @@ class Buffer {
  public:
   /// The contents are unspecified. Throws a MemoryError.
   explicit Buffer(int64_t bytes);
+  /// Memory that the program can also reach, and may change at any time. It lasts as long as `keeper`.
+  Buffer(void* data, int64_t bytes, std::shared_ptr<void> keeper);
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
   std::byte* data() const { return data_; }
   int64_t bytes() const { return bytes_; }
+  /// Such a buffer belongs to one tensor: it is never reused, and no result is left in it.
+  bool is_shared() const { return keeper_ != nullptr; }
+  std::shared_ptr<Buffer> copy() const;
 
  private:
   int64_t bytes_;
   std::byte* data_ = nullptr;
+  std::shared_ptr<void> keeper_;
 };
 
 }  // namespace gradine::internal

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <exception>
 #include <map>
 
@@ -15,6 +16,8 @@
 #include "support/fork_safe_mutex.h"
 #include "support/lru_cache.h"
 #include "support/thread_pool.h"
+#include "symbolic/index.h"
+#include "symbolic/simplify.h"
 
 namespace gradine::internal {
 namespace {
@@ -52,6 +55,18 @@ Compiled compile_by_default(const Kernel& original, const Device& device, const 
   return std::make_shared<const CompiledKernel>(std::move(compiled));
 }
 
+NodeMap<Bounds> touched_parts(const Kernel& kernel) {
+  NodeMap<Bounds> parts;
+  for (const Node& node : topological_order(kernel.roots())) {
+    if (!node.is(Op::kLoad) && !node.is(Op::kStore)) continue;
+    const int64_t last = elements(node[0]) - 1;
+    Bounds& part = parts.try_emplace(node[0], Bounds{last, 0}).first->second;
+    part.min = std::clamp<int64_t>(node[1].bounds().min, 0, part.min);
+    part.max = std::clamp(node[1].bounds().max, part.max, last);
+  }
+  return parts;
+}
+
 struct Job {
   const Kernel* kernel;
   Compiled* result;
@@ -84,10 +99,19 @@ void run_jobs(std::span<Job> jobs, const Device& device, const Target& target) {
 }  // namespace
 
 LocalKernel::LocalKernel(const Kernel& original) {
+  const NodeMap<Bounds> touched = touched_parts(original);
   Transform renumber([&](const Node& node, std::span<const Node> operands) {
     if (node.is(Op::kBuffer)) {
+      const Bounds part = touched.at(node);
       buffers.push_back(node.as<Storage>().id);
-      return buffer({static_cast<int>(buffers.size()) - 1}, node.dtype(), node.shape());
+      offsets.push_back(part.min * itemsize(node.dtype()));
+      return buffer({static_cast<int>(buffers.size()) - 1}, node.dtype(), {part.max - part.min + 1});
+    }
+    if (node.is(Op::kLinear)) return simplify_root(node.with(operands));  // its terms are ordered by their ids
+    if (node.is(Op::kLoad) || node.is(Op::kStore)) {
+      Nodes shifted(operands.begin(), operands.end());
+      shifted[1] = shifted[1] + -touched.at(node[0]).min;
+      return node.with(shifted);
     }
     if (!node.is(Op::kArgument)) return node.with(operands);
     arguments.push_back(node.as<Symbol>().id);

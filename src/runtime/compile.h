@@ -23,12 +23,14 @@ struct CompiledKernel {
   std::vector<int64_t> temporaries;
 };
 
-/// A kernel whose buffers and arguments are numbered from zero in the order of use, so that equal kernels are equal.
+/// A kernel whose buffers and arguments are numbered from zero in the order of use, and whose buffers are only the
+/// parts that it touches. So the same work on different slices is the same kernel.
 struct LocalKernel {
   explicit LocalKernel(const Kernel& original);
 
   Kernel kernel;
-  std::vector<int> buffers;  // their original ids
+  std::vector<int> buffers;      // their original ids
+  std::vector<int64_t> offsets;  // in bytes
   std::vector<int> arguments;
 };
 

@@ -221,7 +221,7 @@ class Planner {
           homes[which] = {Residence::Kind::kOwned, std::ssize(plan_.owned)};
           plan_.owned.push_back(std::move(lifetime.memory));
         } else {
-          homes[which].where = ending[lifetime.last_use].emplace_back(arena.take(lifetime.memory.bytes));
+          homes[which].offset = ending[lifetime.last_use].emplace_back(arena.take(lifetime.memory.bytes));
         }
       }
       for (const int64_t offset : ending[time]) arena.give(offset);

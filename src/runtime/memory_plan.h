@@ -21,7 +21,8 @@ struct OwnedMemory {
 struct Residence {
   enum class Kind : uint8_t { kInput, kOwned, kArena };
   Kind kind = Kind::kArena;
-  int64_t where = 0;  // which input, which owned memory, or at what offset
+  int64_t which = 0;   // input or owned memory
+  int64_t offset = 0;  // in bytes
 };
 
 struct MemoryPlan {

@@ -42,11 +42,13 @@ Plan::Plan(const Nodes& inputs, const Nodes& outputs, const Device& device) : de
   const int64_t temporaries = memory_.arena_bytes;  // they last for one step, so all steps put them here
   for (size_t i = 0; i < kernels.size(); ++i) {
     Step& step = steps_.emplace_back(Step{compiled[i], {}, kernels[i].arguments, {}});
-    for (const int buffer : kernels[i].buffers) step.buffers.push_back(memory_.residences[buffer]);
-    if (const auto& fault = graph.kernels[i].fault) step.fault = memory_.residences[*fault].where;
+    for (size_t j = 0; j < kernels[i].buffers.size(); ++j) {
+      step.buffers.emplace_back(memory_.residences[kernels[i].buffers[j]]).offset += kernels[i].offsets[j];
+    }
+    if (const auto& fault = graph.kernels[i].fault) step.fault = memory_.residences[*fault].offset;
     int64_t offset = temporaries;
     for (const int64_t bytes : compiled[i]->temporaries) {
-      step.buffers.push_back({Residence::Kind::kArena, offset});
+      step.buffers.push_back({Residence::Kind::kArena, 0, offset});
       offset += round_up(bytes, kBufferAlignment);
     }
     memory_.arena_bytes = std::max(memory_.arena_bytes, offset);
@@ -95,10 +97,13 @@ std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::s
   const Buffer arena(memory_.arena_bytes);
   const std::vector<std::shared_ptr<Buffer>> owned = obtain_owned(inputs);
   const auto holder = [&](const Residence& residence) -> const std::shared_ptr<Buffer>& {
-    return residence.kind == Residence::Kind::kInput ? inputs[residence.where].buffer : owned[residence.where];
+    return residence.kind == Residence::Kind::kInput ? inputs[residence.which].buffer : owned[residence.which];
   };
   std::vector<std::shared_ptr<Buffer>> outputs(outputs_.size());
-  std::ranges::transform(outputs_, outputs.begin(), holder);
+  std::ranges::transform(outputs_, outputs.begin(), [&](const Residence& residence) {
+    const std::shared_ptr<Buffer>& buffer = holder(residence);
+    return buffer->is_shared() ? buffer->copy() : buffer;
+  });
 
   std::vector<void*> addresses;
   std::vector<uint64_t> words;
@@ -106,7 +111,7 @@ std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::s
     addresses.clear();
     words.clear();
     for (const Residence& each : step.buffers) {
-      addresses.push_back(each.kind == Residence::Kind::kArena ? arena.data() + each.where : holder(each)->data());
+      addresses.push_back((each.kind == Residence::Kind::kArena ? arena : *holder(each)).data() + each.offset);
     }
     for (const int argument : step.arguments) words.push_back(arguments[argument]);
     std::array<int64_t, 2> fault{};

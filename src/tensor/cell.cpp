@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "gradine/context.h"
+#include "runtime/buffer.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
 #include "tensor/capture.h"
 #include "tensor/graph_ops.h"
+#include "tensor/realize.h"
 
 namespace gradine::internal {
 namespace {
@@ -127,7 +129,23 @@ void Cell::write(const Node& value, History history) {
   pending_writes.push_back(next);
 }
 
+void Cell::pin(std::shared_ptr<Buffer> memory) {
+  // The value is the same, so it is the same node: gradients and expressions still find it.
+  const std::lock_guard lock(global_mutex(Lock::kGraph));
+  node_.lazy().buffer = pinned_ = std::move(memory);
+}
+
+/// Others can see pinned memory at any moment, so a write to it cannot wait. Older expressions get a copy.
+Node Cell::written_through(Node value) {
+  realize_nodes({value}, device_);
+  const std::lock_guard lock(global_mutex(Lock::kGraph));
+  if (node_.references() > 1) node_.lazy().buffer = pinned_->copy();
+  std::copy_n(std::exchange(value.lazy().buffer, pinned_)->data(), pinned_->bytes(), pinned_->data());
+  return value;
+}
+
 void Cell::set(Node value) {
+  if (pinned_ && Capture::watching(*this) == nullptr) value = written_through(std::move(value));
   value.lazy().owner = weak_from_this();
   if (Capture* capture = Capture::watching(*this)) {
     capture->write(*this, std::move(value));
@@ -150,6 +168,7 @@ void Cell::replace(const Node& value, Device* device) {
   }
   device_ = device != nullptr ? device : this->device();
   dtype_ = value.dtype();
+  if (Capture::watching(*this) == nullptr) pinned_.reset();
   if (base_) {  // other views share the path
     base_.reset();
     node_ = lazy_alias(Op::kIdentity, value);

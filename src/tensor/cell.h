@@ -41,6 +41,10 @@ class Cell : public std::enable_shared_from_this<Cell> {
   void set(Node value);
   void replace(const Node& value, Device* device);
 
+  /// Keeps a root's value in `memory`, which holds it already, from now on.
+  void pin(std::shared_ptr<Buffer> memory);
+  const std::shared_ptr<Buffer>& pinned() const { return pinned_; }
+
   std::shared_ptr<Cell> grad();
   void set_grad(std::shared_ptr<Cell> grad);
 
@@ -56,6 +60,7 @@ class Cell : public std::enable_shared_from_this<Cell> {
 
   Node root_value();
   bool keeps_history() const;
+  Node written_through(Node value);
 
   Shape shape_;
   DType dtype_{};
@@ -64,6 +69,7 @@ class Cell : public std::enable_shared_from_this<Cell> {
   std::mutex mutex_;  // for node_, since threads share the random generator's cells
   Node node_;         // the value; for a view, a chain of movement ops whose first has no operand
   std::shared_ptr<Cell> grad_;
+  std::shared_ptr<Buffer> pinned_;
   uint64_t written_at_ = 0;
   uint64_t capture_ = 0;  // the one during which it was made
 };

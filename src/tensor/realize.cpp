@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <unordered_set>
 
 #include "runtime/counters.h"
 #include "support/fail.h"
@@ -43,8 +44,13 @@ class Realization {
     key_ = snapshot.key(outputs_) + device_.name() + std::to_string(thread_count());
     cached_ = find_plan(key_, arguments_);
     if (cached_.plan) return true;
-    for (size_t i = 0; i < arguments_.size(); ++i)
-      cached_.varies[i] = cached_.varies[i] || snapshot.scalars()[i].is(Op::kVariable);
+    // So many different numbers come from a loop, whose turns can share their kernels if the numbers are arguments.
+    constexpr size_t kMostDistinctConstants = 256;
+    const bool many = std::unordered_set(arguments_.begin(), arguments_.end()).size() > kMostDistinctConstants;
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const Node& scalar = snapshot.scalars()[i];
+      if (scalar.is(Op::kVariable) || (many && is_float(scalar.dtype()))) cached_.varies[i] = true;
+    }
     graph_ = snapshot.intern(outputs_, cached_.varies);
     return true;
   }
@@ -142,7 +148,7 @@ void realize_together(const Nodes& roots, const Device& device) {
 
 }  // namespace
 
-bool worth_reusing(const Buffer& buffer) { return buffer.bytes() > kBufferAlignment; }
+bool worth_reusing(const Buffer& buffer) { return buffer.bytes() > kBufferAlignment && !buffer.is_shared(); }
 
 void realize_nodes(Nodes roots, Device* device) {
   if (device == nullptr) device = &find_device({});
