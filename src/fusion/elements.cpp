@@ -65,7 +65,9 @@ Node ElementBuilder::read(const Home& home, const Shape& shape, const Nodes& ind
   const Nodes terms = topological_order(index);
   const bool divides =
       std::ranges::any_of(terms, [](const Node& each) { return each.is(Op::kFloorDiv) || each.is(Op::kMod); });
-  if (divides && !is_true(used)) index = simplify_given(index, used);
+  // A load inside the index happens whether or not this one does, so it must keep its own mask.
+  const bool loads = std::ranges::count(terms, Op::kLoad, &Node::op) != 0;
+  if (divides && !loads && !is_true(used)) index = simplify_given(index, used);
   const bool safe = index.bounds().within(0, elements(home.buffer) - 1);
   return simplify_root(load(home.buffer, index, safe ? boolean(true) : used, constant(Value{}, home.buffer.dtype())));
 }

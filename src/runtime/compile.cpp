@@ -6,6 +6,7 @@
 #include <exception>
 #include <map>
 
+#include "codegen/constant_division.h"
 #include "codegen/decompose.h"
 #include "codegen/legalize.h"
 #include "gradine/context.h"
@@ -40,6 +41,7 @@ CompiledKernel::Launch compile_launch(const Kernel& kernel, const Schedule& sche
   LoopNest nest = lower(kernel, schedule, lanes);
   if (settings().verify) verify(nest, kLoopNest);
   nest = legalize(std::move(nest), lanes);
+  if (target.divides_slowly) nest = expand_constant_divisions(std::move(nest));
   if (settings().verify) verify(nest, kLegalNest);
   if (settings().debug >= kCodeLevel) {
     fmt::print(stderr, "; {}\n; {}\n{}\n", describe(kernel), schedule.to_string(), device.render(nest));

@@ -17,6 +17,8 @@ namespace {
 
 constexpr int kTimingLevel = 2;
 constexpr int kScheduleLevel = 3;
+/// Some milliseconds of work. Looking for an interrupt may mean waiting for an interpreter's lock.
+constexpr int64_t kInstructionsBetweenInterrupts = 1 << 30;
 
 void report(const Device& device, const CompiledKernel::Launch& launch, int64_t nanoseconds) {
   const auto per_nanosecond = [&](int64_t count) {
@@ -40,12 +42,15 @@ Plan::Plan(const Nodes& inputs, const Nodes& outputs, const Device& device) : de
   for (const FusedKernel& fused : graph.kernels) kernels.emplace_back(fused.kernel);
   const auto compiled = compile_all(kernels, device);
   const int64_t temporaries = memory_.arena_bytes;  // they last for one step, so all steps put them here
+  int64_t work = 0;
   for (size_t i = 0; i < kernels.size(); ++i) {
     Step& step = steps_.emplace_back(Step{compiled[i], {}, kernels[i].arguments, {}});
     for (size_t j = 0; j < kernels[i].buffers.size(); ++j) {
       step.buffers.emplace_back(memory_.residences[kernels[i].buffers[j]]).offset += kernels[i].offsets[j];
     }
     if (const auto& fault = graph.kernels[i].fault) step.fault = memory_.residences[*fault].offset;
+    step.follows_long_work = work >= kInstructionsBetweenInterrupts;
+    if (step.follows_long_work) work = 0;
     int64_t offset = temporaries;
     for (const int64_t bytes : compiled[i]->temporaries) {
       step.buffers.push_back({Residence::Kind::kArena, 0, offset});
@@ -54,18 +59,21 @@ Plan::Plan(const Nodes& inputs, const Nodes& outputs, const Device& device) : de
     memory_.arena_bytes = std::max(memory_.arena_bytes, offset);
     for (const CompiledKernel::Launch& each : compiled[i]->launches) {
       ++launches_;
+      work += each.cost.instructions + 4 * each.cost.bytes;
       cost_.flops += each.cost.flops;
       cost_.bytes += each.cost.bytes;
     }
   }
 }
 
-std::vector<std::shared_ptr<Buffer>> Plan::obtain_owned(std::vector<Input>& inputs) const {
+std::vector<std::shared_ptr<Buffer>> Plan::obtain_owned(std::vector<Input>& inputs,
+                                                        std::vector<bool>& taken_over) const {
   std::vector<std::shared_ptr<Buffer>> owned;
   owned.reserve(memory_.owned.size());
   for (const OwnedMemory& memory : memory_.owned) {
     const auto spare = std::ranges::find_if(memory.replaces, [&](int input) { return inputs[input].expendable; });
-    if (spare != memory.replaces.end()) {
+    taken_over.push_back(spare != memory.replaces.end());
+    if (taken_over.back()) {
       inputs[*spare].expendable = false;
       owned.push_back(inputs[*spare].buffer);
       continue;
@@ -95,7 +103,8 @@ void Plan::launch(const Step& step, void* const* buffers, const uint64_t* argume
 
 std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::span<const uint64_t> arguments) const {
   const Buffer arena(memory_.arena_bytes);
-  const std::vector<std::shared_ptr<Buffer>> owned = obtain_owned(inputs);
+  std::vector<bool> taken_over;
+  const std::vector<std::shared_ptr<Buffer>> owned = obtain_owned(inputs, taken_over);
   const auto holder = [&](const Residence& residence) -> const std::shared_ptr<Buffer>& {
     return residence.kind == Residence::Kind::kInput ? inputs[residence.which].buffer : owned[residence.which];
   };
@@ -107,11 +116,14 @@ std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::s
 
   std::vector<void*> addresses;
   std::vector<uint64_t> words;
+  bool inputs_intact = true;
   for (const Step& step : steps_) {
+    if (step.follows_long_work && inputs_intact) check_interrupt();
     addresses.clear();
     words.clear();
     for (const Residence& each : step.buffers) {
       addresses.push_back((each.kind == Residence::Kind::kArena ? arena : *holder(each)).data() + each.offset);
+      if (each.kind == Residence::Kind::kOwned && taken_over[each.which]) inputs_intact = false;
     }
     for (const int argument : step.arguments) words.push_back(arguments[argument]);
     std::array<int64_t, 2> fault{};

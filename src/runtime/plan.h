@@ -31,10 +31,12 @@ class Plan {
     std::shared_ptr<const CompiledKernel> compiled;
     std::vector<Residence> buffers;
     std::vector<int> arguments;
-    std::optional<int64_t> fault;  // an offset in the arena
+    std::optional<int64_t> fault;    // an offset in the arena
+    bool follows_long_work = false;  // so that it is worth looking for an interrupt
   };
 
-  std::vector<std::shared_ptr<Buffer>> obtain_owned(std::vector<Input>& inputs) const;
+  /// `taken_over` says for each whether it is an input's memory.
+  std::vector<std::shared_ptr<Buffer>> obtain_owned(std::vector<Input>& inputs, std::vector<bool>& taken_over) const;
   void launch(const Step& step, void* const* buffers, const uint64_t* arguments) const;
 
   const Device& device_;

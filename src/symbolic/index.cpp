@@ -1,6 +1,7 @@
 #include "symbolic/index.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "ir/walk.h"
@@ -28,11 +29,11 @@ Node rejoined(const Node& low, const Node& high, int64_t base) {
   const int64_t digits = divisor_of(high, Op::kMod);
   if (quotient_by == 0 && digits == 0) return {};
   // Either side may have lost multiples of its divisor, so the dividend is guessed from each.
-  Nodes guesses{low[0]};
-  if (quotient_by != 0 && quotient_by % base == 0) guesses.push_back(high[0] / (quotient_by / base));
-  if (digits != 0) guesses.push_back(high[0] * base + low);
+  std::array<Node, 3> guesses{low[0]};
+  if (quotient_by != 0 && quotient_by % base == 0) guesses[1] = high[0] / (quotient_by / base);
+  if (digits != 0) guesses[2] = high[0] * base + low;
   for (const Node& whole : guesses) {
-    if (whole % base != low || (digits == 0 ? whole / base : whole / base % digits) != high) continue;
+    if (!whole || whole % base != low || (digits == 0 ? whole / base : whole / base % digits) != high) continue;
     if (digits == 0) return whole;
     Node joined = whole % (base * digits);
     if (std::ranges::count(find_all(joined, Op::kMod), low) == 0) return joined;

@@ -81,7 +81,9 @@ class Realization {
     if (!node.lazy().computed_before || !facts.outlives || !facts.has_new_user) return false;
     if (node.operands().empty() || is_movement(node.op())) return false;
     constexpr int64_t kAlwaysSmall = 1 << 22;
-    return !is_elementwise(node.op()) || max_numel(node.shape()) <= std::max(largest_input, kAlwaysSmall);
+    const bool stored_anyway =
+        node.is(Op::kReduce) || node.is(Op::kScan) || node.is(Op::kScatter) || node.is(Op::kContiguous);
+    return stored_anyway || max_numel(node.shape()) <= std::max(largest_input, kAlwaysSmall);
   }
 
   void choose_outputs(const Snapshot& snapshot, const Nodes& roots) {

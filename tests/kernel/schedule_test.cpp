@@ -201,7 +201,10 @@ TEST(Schedule, RandomLegalOnesGiveTheSameResultAsNone) {
     SCOPED_TRACE(testing::Message() << "seed " << seed << ": " << describe(given.kernel) << " "
                                     << schedule.to_string());
     const Memory expected = run_unscheduled(given, "INTERP");
-    const Target target{.vector_bytes = static_cast<int>(dice.among({16, 32, 64})), .threads = 2, .decomposed = {}};
+    const Target target{.vector_bytes = static_cast<int>(dice.among({16, 32, 64})),
+                        .threads = 2,
+                        .divides_slowly = dice.one_in(2),
+                        .decomposed = {}};
     ASSERT_EQ(run(given, schedule, "INTERP", target), expected);
     if (seed % 6 == 0) {
       ASSERT_EQ(run(given, schedule, "CPU", target), expected);
@@ -213,8 +216,7 @@ TEST(Schedule, DefaultOnesAreRightForAnyMachine) {
   const Context verified("VERIFY", 1);
   for (uint64_t seed = 0; seed < 120; ++seed) {
     Dice dice(seed);
-    const Case given = random_case(dice, {2, 5, 16, 31, 64, 97, 211, 600});
-    if (estimate_cost(given.kernel).instructions > 60'000'000) continue;
+    const Case given = random_case(dice, {2, 5, 16, 31, 64, 97, 211, 307});
     const Target target{.vector_bytes = static_cast<int>(dice.among({16, 32, 64})),
                         .vector_registers = static_cast<int>(dice.among({16, 32})),
                         .threads = static_cast<int>(dice.among({1, 2, 7, 64})),

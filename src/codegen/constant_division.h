@@ -1,0 +1,12 @@
+// Integer division by a positive constant, as a multiplication and shifts.
+#pragma once
+
+#include "kernel/loop_nest.h"
+
+namespace gradine::internal {
+
+/// Rewrites kDiv, kRem, kFloorDiv and kMod. It comes after legalisation, which reads indices in their normal form.
+Node expand_constant_divisions(const Node& root);
+LoopNest expand_constant_divisions(LoopNest nest);
+
+}  // namespace gradine::internal

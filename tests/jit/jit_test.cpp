@@ -1,0 +1,56 @@
+#include "gradine/jit.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "tensor/ops_checks.h"
+
+namespace gradine {
+namespace {
+
+using namespace checks;
+
+TEST(Jit, RunsTheFunctionTwiceAndThenReplays) {
+  int runs = 0;
+  const auto twice = jit([&](const Tensor& x) {
+    ++runs;
+    return x * 2;
+  });
+  std::vector<Tensor> results;
+  results.reserve(5);
+  for (int call = 0; call < 5; ++call) results.push_back(twice(floats({1.0 * call})));
+  for (int call = 0; call < 5; ++call) EXPECT_TRUE(holds(results[call], {2.0 * call}));
+  EXPECT_EQ(runs, 2);
+}
+
+TEST(Jit, TakesAndGivesContainersAndNumbers) {
+  const auto combine = jit([](const std::map<std::string, Tensor>& named, const std::vector<Tensor>& rest, int scale) {
+    return std::tuple(named.at("a") * scale + rest[1], std::vector{rest[0]}, scale + 1);
+  });
+  for (int call = 0; call < 8; ++call) {
+    const std::map<std::string, Tensor> named{{"a", floats({1.0 * call})}};
+    const auto [sum, passed, next] = combine(named, std::vector{floats({-1.0 * call}), floats({10})}, call % 2);
+    EXPECT_TRUE(holds(sum, {10.0 + call * (call % 2)}));
+    EXPECT_TRUE(holds(passed[0], {-1.0 * call}));
+    EXPECT_EQ(next, call % 2 + 1);
+  }
+}
+
+TEST(Jit, WritesACacheInPlaceAtASymbolicPosition) {
+  const Variable position("position", 0, 9);
+  const Tensor cache = Tensor::zeros({10, 32}).realize();
+  const auto append = jit([&](const Tensor& row, const Dim& at) {
+    cache[at].assign(row);
+    return cache[Slice{0, at + 1}].sum();
+  });
+  reset_counters();
+  for (int step = 0; step < 10; ++step) {
+    EXPECT_TRUE(
+        holds(append(Tensor::full({32}, step + 1.0).realize(), position.bind(step)), {16.0 * (step + 1) * (step + 2)}));
+  }
+  EXPECT_EQ(counters().copies, 0);
+}
+
+}  // namespace
+}  // namespace gradine
