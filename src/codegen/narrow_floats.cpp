@@ -47,7 +47,7 @@ class Codec {
     const Formula magic = x.like(std::ldexp(smallest_normal(), dropped_));
     const Formula small = (size + magic).as(kInt32) - magic.as(kInt32);
     const Formula large =
-        combine(Op::kMin, (carry_rounding(size.as(kInt32)) - rebias()) >> dropped_, format_.overflow());
+        combine(Op::kMin, (carry_rounding(size.as(kInt32)) - rebias()) >> dropped_, format_.ceiling());
     const Formula magnitude = choose(equals(x, x), choose(size < smallest_normal(), small, large), format_.nan());
     const Formula sign = (x.as(kInt32) >> sign_shift()) & (1 << format_.magnitude_bits());
     return (magnitude | sign).to(storage_dtype(dtype_));
@@ -62,7 +62,7 @@ class Codec {
     const Formula power = (x.as(kInt32) & kExponentMask).as(kFloat32);
     // The last place of this number is the last place that the format keeps of x.
     const Formula magic = at_least(power, smallest_normal()) * (1 << dropped_);
-    const Formula overflow = x.like(widen(format_.overflow(), dtype_));
+    const Formula overflow = x.like(widen(format_.ceiling(), dtype_));
     return with_sign_of(x, choose(size > last_before_overflow(), overflow, size + magic - magic));
   }
 

@@ -18,12 +18,12 @@ uint32_t narrow(float value, DType dtype) {
   const FloatFormat format = float_format(dtype);
   const uint32_t sign = std::signbit(value) ? 1U << format.magnitude_bits() : 0;
   if (std::isnan(value)) return sign | format.nan();
-  if (std::isinf(value)) return sign | format.overflow();
+  if (std::isinf(value)) return sign | format.ceiling();
   const int exponent = std::max(std::ilogb(value), 1 - format.bias());
   const double steps = std::nearbyint(std::ldexp(std::fabs(double{value}), format.mantissa_bits - exponent));
   // The leading one of a normal number carries into the exponent.
   const auto below = static_cast<uint32_t>(exponent + format.bias() - 1) << format.mantissa_bits;
-  return sign | std::min(below + static_cast<uint32_t>(steps), format.overflow());
+  return sign | std::min(below + static_cast<uint32_t>(steps), format.ceiling());
 }
 
 float widen(uint32_t bits, DType dtype) {

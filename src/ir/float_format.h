@@ -17,6 +17,8 @@ struct FloatFormat {
   uint32_t nan() const { return (1U << magnitude_bits()) - 1; }
   /// The smallest magnitude that is not finite.
   uint32_t overflow() const { return has_infinity ? ((1U << exponent_bits) - 1) << mantissa_bits : nan(); }
+  /// What too large a magnitude becomes.
+  uint32_t ceiling() const { return has_infinity ? overflow() : overflow() - 1; }
 };
 
 constexpr double kLargestFp8E4M3 = 448;
@@ -24,7 +26,7 @@ constexpr double kLargestFp8E4M3 = 448;
 inline bool is_narrow_float(DType dtype) { return is_float(dtype) && itemsize(dtype) < 4; }
 FloatFormat float_format(DType dtype);
 
-/// Rounds to nearest even. What is too large becomes infinity, or NaN where there is none.
+/// Rounds to nearest even. What is too large becomes infinity, or the largest number where there is none.
 uint32_t narrow(float value, DType dtype);
 float widen(uint32_t bits, DType dtype);
 

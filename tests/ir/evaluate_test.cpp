@@ -64,12 +64,13 @@ TEST(FloatFormat, EveryNumberRoundTripsAndEveryTieGoesToEven) {
   }
 }
 
-TEST(FloatFormat, WhatIsTooLargeBecomesInfinityOrNan) {
+TEST(FloatFormat, WhatIsTooLargeBecomesInfinityOrTheLargestNumber) {
   EXPECT_EQ(to_value(65519.99, kFloat16).real(), 65504);
   EXPECT_EQ(to_value(-65520, kFloat16).real(), -INFINITY);
   EXPECT_EQ(to_value(3.4e38, kBFloat16).real(), INFINITY);
   EXPECT_EQ(to_value(464, kFp8E4M3).real(), 448);
-  EXPECT_TRUE(std::isnan(to_value(465, kFp8E4M3).real()));
+  EXPECT_EQ(to_value(465, kFp8E4M3).real(), 448);
+  EXPECT_EQ(to_value(-INFINITY, kFp8E4M3).real(), -448);
   EXPECT_TRUE(std::isnan(to_value(NAN, kFp8E5M2).real()));
 }
 
