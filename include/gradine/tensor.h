@@ -158,7 +158,7 @@ class Tensor {
   Tensor cast(DType dtype) const;
   /// The same bytes as another dtype. Between dtypes of different sizes the last axis changes.
   Tensor bitcast(DType dtype) const;
-  /// An equal tensor. It is accepted as a hint, but the compiler decides for itself which gradients to store.
+  /// An equal tensor, whose gradient is stored in memory instead of being fused into its consumers.
   Tensor contiguous_backward() const;
   /// Ends an in-place op: `x += y` is `x.update(x + y)`. Unlike `assign` it keeps the value's history for gradients,
   /// and casts it, though not to a lower kind of dtype.

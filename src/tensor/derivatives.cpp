@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "support/fail.h"
+#include "tensor/cell.h"
 #include "tensor/graph_ops.h"
 
 namespace gradine::internal {
@@ -148,6 +149,8 @@ Node operand_gradient(const Node& node, size_t position, const Node& upstream) {
     case Op::kScatter: return scatter_gradient(node, position, upstream);
     case Op::kGather:
       return scattered(filled(0, node.dtype(), node[0].shape()), upstream, node.operands().subspan(1), {Op::kAdd});
+    case Op::kIdentity:
+      return std::holds_alternative<Value>(node.payload()) ? lazy_alias(Op::kContiguous, upstream) : upstream;
     default: return upstream;
   }
 }

@@ -5,6 +5,9 @@
 
 namespace gradine::internal {
 
+/// The payload of a kIdentity whose gradient must be stored. Others have none.
+constexpr Value kStoresGradient{};
+
 /// The operands of `node` that its gradient flows to.
 std::span<const Node> differentiable_operands(const Node& node);
 

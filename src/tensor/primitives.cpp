@@ -9,6 +9,7 @@
 #include "symbolic/index.h"
 #include "tensor/capture.h"
 #include "tensor/cell.h"
+#include "tensor/derivatives.h"
 #include "tensor/graph_ops.h"
 
 namespace gradine::internal::primitive {
@@ -199,5 +200,7 @@ Tensor scatter(const Tensor& base, const std::vector<Tensor>& indices, const Ten
 Tensor with_gradient_of(const Tensor& value, const Tensor& proxy) {
   return combine(Op::kIdentity, value.dtype(), value.shape(), std::vector{value, proxy});
 }
+
+Tensor with_stored_gradient(const Tensor& x) { return unary(Op::kIdentity, x.dtype(), x, kStoresGradient); }
 
 }  // namespace gradine::internal::primitive

@@ -64,8 +64,11 @@ Tensor gather(const Tensor& source, const std::vector<Tensor>& indices);
 Tensor scatter(const Tensor& base, const std::vector<Tensor>& indices, const Tensor& values,
                std::optional<Op> combine = std::nullopt);
 
-/// Has `value`'s value, and the gradient that `proxy`, of the same shape and dtype, would have. `proxy` is never computed.
+/// Has `value`'s value, and the gradient that `proxy`, of the same shape and dtype, would have. `proxy` is never
+/// computed.
 Tensor with_gradient_of(const Tensor& value, const Tensor& proxy);
+/// Has x's value. The gradient that passes through it is stored.
+Tensor with_stored_gradient(const Tensor& x);
 
 /// An in-place op such as += or indexed assignment: as `assign`, but the value's history is kept for gradients.
 void update(const Tensor& target, const Tensor& value);

@@ -86,6 +86,15 @@ TEST(Indexing, BoundsMayBeSymbolic) {
   }
 }
 
+TEST(Indexing, ASymbolicBoundNeedsToFitOnlyAsItIsBound) {
+  const Variable position("position", 0, 9);
+  const Tensor x = counting({6});
+  const Dim start = position.bind(4);
+  EXPECT_SHAPE(x[(Slice{start, start + 2})], "(2,)");
+  EXPECT_HOLDS(x[(Slice{start, start + 2})] + x[start - 1], 7, 8);
+  EXPECT_REFUSED(IndexError, "is 7, which is out of range", x[(Slice{start, start + 3})]);
+}
+
 TEST(Scatter, CombinesWhatMeets) {
   const Tensor x = floats({10, 20, 30});
   const Tensor index = ints({0, 0, 2});

@@ -15,7 +15,7 @@ TEST(Reductions, TakeAnyAxes) {
   EXPECT_HOLDS(Tensor::full({3}, 100, DType::kInt8).sum(), 300);
   EXPECT_HOLDS(Tensor::ones({4096}, DType::kFloat16).sum(), 4096);
   EXPECT_HOLDS(Tensor::zeros({0}).sum(), 0);
-  EXPECT_REFUSED(ValueError, "max: an empty axis of (0,)", Tensor::zeros({0}).max());
+  EXPECT_REFUSED(IndexError, "max: an empty axis of (0,)", Tensor::zeros({0}).max());
 }
 
 TEST(Reductions, RespectNaNAndInfinity) {
@@ -83,6 +83,11 @@ TEST(Keccak, GivesThePublishedDigestOfAbc) {
   const Tensor digest = Tensor::from(std::vector<uint8_t>{'a', 'b', 'c'}).keccak();
   EXPECT_SHAPE(digest, "(32,)");
   EXPECT_HOLDS(digest[(Slice{0, 8})], 0x3a, 0x98, 0x5d, 0xa7, 0x4f, 0xe2, 0x25, 0xb2);
+}
+
+TEST(Scans, ALongRunningSumKeepsItsSmallTerms) {
+  const Tensor terms = Tensor::cat({floats({0x1p24}), Tensor::ones({99'999})});
+  EXPECT_NEAR(terms.cumsum()[-1].item<double>(), 0x1p24 + 99'999, 1000);
 }
 
 }  // namespace

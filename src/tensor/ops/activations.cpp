@@ -33,7 +33,7 @@ Tensor over_shifted(std::string_view op, const Tensor& x, const Axes& axes, Opti
 }  // namespace
 
 Tensor Tensor::relu() const {
-  if (!is_floating_point()) return maximum(false);
+  if (!is_floating_point()) return maximum(0);
   const Tensor zero = primitive::constant(0, dtype());
   const Tensor result = maximum(zero);
   // The mask comes from the result, so that the input need not be stored for the gradient.

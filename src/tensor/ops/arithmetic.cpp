@@ -36,7 +36,13 @@ struct Pair {
   Tensor b;
 };
 
-/// Bools have no arithmetic of their own beyond + and *.
+/// Bools are divided as floats.
+DType division_dtype(const Tensor& x, const Operand& other) {
+  const DType dtype = result_dtype(x, other);
+  return dtype == DType::kBool ? float_dtype(dtype) : dtype;
+}
+
+/// Bools have no order or shifts of their own.
 DType numeric_dtype(const Tensor& x, const Operand& other) {
   const DType dtype = result_dtype(x, other);
   return dtype == DType::kBool ? DType::kUInt8 : dtype;
@@ -103,7 +109,7 @@ Tensor float_power(const Tensor& base, double exponent) {
   if (exponent == 0.5) return base.sqrt();
   if (exponent == -0.5) return base.rsqrt();
   if (exponent == -1) return base.reciprocal();
-  if (exponent == -2) return (base * base).reciprocal();
+  if (exponent == -2) return base.reciprocal().square();
   return primitive::apply(Op::kPow, {base, primitive::constant(exponent, base.dtype())});
 }
 
@@ -130,7 +136,7 @@ Tensor Tensor::maximum(const Operand& other) const { return Pair(*this, other).a
 Tensor Tensor::minimum(const Operand& other) const { return Pair(*this, other).apply("minimum", Op::kMin, Op::kAnd); }
 
 Tensor Tensor::div(const Operand& other, bool reverse, Rounding rounding) const {
-  const DType common = numeric_dtype(*this, other);
+  const DType common = division_dtype(*this, other);
   if (rounding == Rounding::kNone) return Pair(*this, other, reverse, float_dtype(common)).apply("div", Op::kDiv);
   if (is_int(common))
     return Pair(*this, other, reverse, common).apply("div", rounding == Rounding::kFloor ? Op::kFloorDiv : Op::kDiv);
@@ -140,18 +146,22 @@ Tensor Tensor::div(const Operand& other, bool reverse, Rounding rounding) const 
 }
 
 Tensor Tensor::mod(const Operand& other, bool reverse) const {
-  const Pair pair(*this, other, reverse, numeric_dtype(*this, other));
+  const Pair pair(*this, other, reverse, division_dtype(*this, other));
   if (is_int(pair.dtype)) return pair.apply("mod", Op::kMod);
   const Tensor remainder = elementwise("mod", Op::kRem, {pair.a, pair.b});
   return rounded_up(remainder, pair.b).where(remainder + pair.b, remainder).cast(pair.dtype);
 }
 
 Tensor Tensor::fmod(const Operand& other) const {
-  return Pair(*this, other, false, numeric_dtype(*this, other)).apply("fmod", Op::kRem);
+  return Pair(*this, other, false, division_dtype(*this, other)).apply("fmod", Op::kRem);
 }
 
 Tensor Tensor::pow(const Operand& other, bool reverse) const {
-  const DType common = numeric_dtype(*this, other);
+  const DType common = result_dtype(*this, other);
+  if (common == DType::kBool) {
+    const Pair pair(*this, other, reverse);
+    return elementwise("pow", Op::kOr, {pair.a, pair.b.logical_not()});
+  }
   if (other.is_number() && !reverse) {
     const double exponent = other.number().as<double>();
     if (is_float(common)) return float_power(cast(working_dtype(common)), exponent).cast(common);

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "gradine/context.h"
+#include "tensor/capture.h"
 
 namespace gradine {
 
@@ -26,6 +27,13 @@ Tensor Index::tensor() const {
 }  // namespace gradine
 
 namespace gradine::internal::ops {
+namespace {
+
+bool always_at_most(const Dim& a, const Dim& b) {
+  return a.max() <= b.min() || ((a.is_symbolic() && b.is_symbolic()) && (b - a).min() >= 0);
+}
+
+}  // namespace
 
 int resolve_axis(std::string_view op, int axis, int rank) {
   const int count = std::max(rank, 1);
@@ -97,8 +105,10 @@ Dim count_over(const Shape& shape, const std::vector<int>& axes) {
   return count;
 }
 
-bool always_at_most(const Dim& a, const Dim& b) {
-  return a.max() <= b.min() || ((a.is_symbolic() && b.is_symbolic()) && (b - a).min() >= 0);
+bool holds_at_most(const Dim& a, const Dim& b) {
+  if (a.current() > b.current()) return false;
+  if (!always_at_most(a, b)) Capture::assume_not_negative(b - a);
+  return true;
 }
 
 Dim smaller(const Dim& a, const Dim& b) { return always_at_most(a, b) ? a : always_at_most(b, a) ? b : min(a, b); }

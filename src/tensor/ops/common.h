@@ -32,8 +32,8 @@ void check_rank(std::string_view op, const Tensor& x, int least);
 Shape with_size(Shape shape, int axis, const Dim& size);
 Shape without_axes(const Shape& shape, const std::vector<int>& axes);
 Dim count_over(const Shape& shape, const std::vector<int>& axes);
-/// Whether a <= b however their variables are bound.
-bool always_at_most(const Dim& a, const Dim& b);
+/// Whether a <= b with the variables as they are bound now. If so, a replay under the JIT requires it of its values.
+bool holds_at_most(const Dim& a, const Dim& b);
 Dim smaller(const Dim& a, const Dim& b);
 Dim larger(const Dim& a, const Dim& b);
 

@@ -65,7 +65,7 @@ Tensor Tensor::bitcast(DType dtype) const {
   return same_size_bitcast(reduced(Op::kAdd, placed, {ndim()}, false), dtype);
 }
 
-Tensor Tensor::contiguous_backward() const { return clone(); }
+Tensor Tensor::contiguous_backward() const { return primitive::with_stored_gradient(*this); }
 
 Tensor Tensor::update(const Tensor& value) const {
   if (kind_of(value.dtype()) > kind_of(dtype())) {

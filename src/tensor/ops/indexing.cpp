@@ -30,17 +30,25 @@ int axes_used(const Index& index) {
 }
 
 Dim from_start(const Dim& position, const Dim& size) {
-  if (position.min() >= 0) return position;
-  if (position.max() >= 0)
-    fail<IndexError>("index: {} may have either sign, so it could count from either end", to_string(position));
-  return position + size;
+  return !holds_at_most(0, position) && holds_at_most(position, -1) ? position + size : position;
+}
+
+/// A slice's bound, moved up by `shift`, as an offset in [0, size]. A symbolic one is checked instead of clamped, so
+/// that the slice from p to p + n has the length n.
+Dim slice_bound(const Dim& given, const Dim& size, int shift) {
+  const Dim position = from_start(given, size);
+  if (!given.is_symbolic()) return smaller(larger(position, -shift), size - shift) + shift;
+  if (!holds_at_most(-shift, position) || !holds_at_most(position + shift, size)) {
+    fail<IndexError>("index: the slice bound {} is {}, which is out of range for an axis of size {}", to_string(given),
+                     given.current(), size.current());
+  }
+  return position + shift;
 }
 
 Tensor pick_position(const Tensor& x, int axis, const Dim& given) {
   const Dim position = from_start(given, x.size(axis));
-  if (!always_at_most(0, position) || !always_at_most(position, x.size(axis) - 1)) {
-    fail<IndexError>("index: {} {} out of range for an axis of size {}", to_string(given),
-                     position.is_symbolic() ? "can be" : "is", to_string(x.size(axis)));
+  if (!holds_at_most(0, position) || !holds_at_most(position, x.size(axis) - 1)) {
+    fail<IndexError>("index: {} is out of range for an axis of size {}", given.current(), x.size(axis).current());
   }
   return reshaped(narrow(x, axis, position, 1), without_axes(x.shape(), {axis}));
 }
@@ -52,7 +60,7 @@ Tensor pick_slice(const Tensor& x, int axis, const Slice& slice) {
   // Going backwards, the elements lie in (stop, start], so both bounds move up by one.
   const int shift = backwards ? 1 : 0;
   const auto bound = [&](const std::optional<Dim>& given, const Dim& fallback) {
-    return given ? smaller(larger(from_start(*given, size), -shift), size - shift) + shift : fallback;
+    return given ? slice_bound(*given, size, shift) : fallback;
   };
   const Dim begin = bound(backwards ? slice.stop : slice.start, 0);
   const Dim end = bound(backwards ? slice.start : slice.stop, size);

@@ -49,7 +49,16 @@ Tensor quadrant_angle(const Tensor& y, const Tensor& x) {
   return steep.where(rest + std::numbers::pi / 2, slanted.where(rest + std::numbers::pi / 4, rest));
 }
 
-Tensor other_leg(const Tensor& x) { return ((1 - x) * (1 + x)).sqrt(); }
+/// The angle that `angle_of` finds from x and the other leg of a right triangle whose hypotenuse is 1. Its slope at 1
+/// and -1 is `edge_slope`, where the formula's own would be NaN.
+template <class Angle>
+Tensor in_unit_triangle(const Tensor& given, double edge_slope, const Angle& angle_of) {
+  const auto angle = [&](const Tensor& x) { return angle_of(x, ((1 - x) * (1 + x)).sqrt()); };
+  return in_float(given, [&](const Tensor& x) {
+    const Tensor edge = x.abs() == 1;
+    return primitive::with_gradient_of(angle(x), edge.where(edge.where(x, 0) * edge_slope, angle(edge.where(0, x))));
+  });
+}
 
 /// Squaring exp(|x| / 2) overflows only where the result does.
 Tensor careful_cosh(const Tensor& x) {
@@ -83,10 +92,10 @@ Tensor Tensor::sqrt() const { return float_function(Op::kSqrt, *this); }
 Tensor Tensor::rsqrt() const {
   return in_float(*this, [](const Tensor& x) { return 1 / x.sqrt(); });
 }
-Tensor Tensor::floor() const { return rounding(Op::kFloor, *this); }
-Tensor Tensor::ceil() const { return is_floating_point() ? -neg().floor() : clone(); }
+Tensor Tensor::floor() const { return rounding(Op::kFloor, cast(result_dtype(*this, 0))); }
+Tensor Tensor::ceil() const { return is_floating_point() ? -neg().floor() : floor(); }
 Tensor Tensor::trunc() const { return rounding(Op::kTrunc, *this); }
-Tensor Tensor::round() const { return rounding(Op::kRound, *this); }
+Tensor Tensor::round() const { return float_function(Op::kRound, *this); }
 Tensor Tensor::exp() const { return float_function(Op::kExp, *this); }
 Tensor Tensor::exp2() const { return float_function(Op::kExp2, *this); }
 Tensor Tensor::log() const { return float_function(Op::kLog, *this); }
@@ -121,10 +130,10 @@ Tensor Tensor::tan() const {
 }
 Tensor Tensor::atan() const { return atan2(1); }
 Tensor Tensor::asin() const {
-  return in_float(*this, [](const Tensor& x) { return x.atan2(other_leg(x)); });
+  return in_unit_triangle(*this, kInfinity, [](const Tensor& x, const Tensor& leg) { return x.atan2(leg); });
 }
 Tensor Tensor::acos() const {
-  return in_float(*this, [](const Tensor& x) { return other_leg(x).atan2(x); });
+  return in_unit_triangle(*this, -kInfinity, [](const Tensor& x, const Tensor& leg) { return leg.atan2(x); });
 }
 
 Tensor Tensor::atan2(const Operand& other) const {

@@ -175,7 +175,7 @@ Tensor Tensor::shrink(const DimPairs& bounds) const {
   Shape sizes;
   for (int axis = 0; axis < ndim(); ++axis) {
     const auto& [begin, end] = bounds[axis];
-    if (!always_at_most(0, begin) || !always_at_most(begin, end) || !always_at_most(end, size(axis))) {
+    if (!holds_at_most(0, begin) || !holds_at_most(begin, end) || !holds_at_most(end, size(axis))) {
       fail<ValueError>("shrink: ({}, {}) does not lie within axis {} of {}", to_string(begin), to_string(end), axis,
                        to_string(shape()));
     }
@@ -215,7 +215,7 @@ Tensor Tensor::pad_to(const Shape& shape, Scalar value) const {
   check_one_per_axis("pad_to", *this, shape.size());
   DimPairs padding;
   for (int axis = 0; axis < ndim(); ++axis) {
-    if (!always_at_most(size(axis), shape[axis]))
+    if (!holds_at_most(size(axis), shape[axis]))
       fail<ValueError>("pad_to: {} does not fit in {}", to_string(this->shape()), to_string(shape));
     padding.emplace_back(0, shape[axis] - size(axis));
   }
@@ -225,7 +225,7 @@ Tensor Tensor::pad_to(const Shape& shape, Scalar value) const {
 Tensor Tensor::unfold(int axis, int64_t size, int64_t step) const {
   axis = resolve_axis("unfold", axis, ndim());
   if (ndim() == 0) return flatten().unfold(0, size, step)[0];
-  if (step < 1 || size < 0 || !always_at_most(size, shape()[axis])) {
+  if (step < 1 || size < 0 || !holds_at_most(size, shape()[axis])) {
     fail<ValueError>("unfold: cannot take windows of size {} and step {} along axis {} of {}", size, step, axis,
                      to_string(shape()));
   }

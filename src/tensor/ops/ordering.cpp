@@ -38,7 +38,7 @@ std::pair<Tensor, Tensor> Tensor::sort(int axis, bool descending) const {
 
 std::pair<Tensor, Tensor> Tensor::topk(int64_t k, int axis, bool largest) const {
   axis = resolve_axis("topk", axis, ndim());
-  if (k < 0 || !always_at_most(k, ndim() == 0 ? 1 : size(axis))) {
+  if (k < 0 || !holds_at_most(k, ndim() == 0 ? 1 : size(axis))) {
     fail<ValueError>("topk: cannot take {} elements along axis {} of {}", k, axis, to_string(shape()));
   }
   if (ndim() == 0) return sort();
@@ -57,7 +57,7 @@ Tensor Tensor::median() const {
 std::pair<Tensor, Tensor> Tensor::median(int axis, bool keepdim) const {
   axis = resolve_axis("median", axis, ndim());
   if (ndim() == 0) return sort();
-  if (size(axis) == 0) fail<ValueError>("median: axis {} of {} is empty", axis, to_string(shape()));
+  if (size(axis) == 0) fail<IndexError>("median: axis {} of {} is empty", axis, to_string(shape()));
   Tensor middle = narrow(argsort(axis), axis, (size(axis) - 1) / 2, 1);
   if (is_floating_point()) middle = isnan().any(axis, kKeepDim).where(isnan().argmax(axis, kKeepDim), middle);
   const Tensor values = gather(axis, middle);

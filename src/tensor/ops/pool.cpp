@@ -120,7 +120,8 @@ Tensor Tensor::max_unpool2d(const Tensor& indices, const Ints& kernel_size, cons
   }
   check_shape(window.op, result);
   const Tensor blank = zeros(result, dtype(), device()).flatten(-rank);
-  return reshaped(blank.scatter(-1, indices.flatten(-rank), flatten(-rank)), result);
+  const Tensor spread = blank.scatter(-1, indices.flatten(-rank), flatten(-rank));
+  return reshaped(spread, result).cast(is_floating_point() ? dtype() : accumulator_dtype(dtype()));
 }
 
 Tensor Tensor::interpolate(const Shape& size, Interpolation mode, bool align_corners) const {

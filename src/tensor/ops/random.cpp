@@ -233,7 +233,7 @@ Tensor Tensor::randn_like(OptionalDType dtype, const std::string& device) const 
 Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
   if (ndim() < 1 || ndim() > 2)
     fail<ValueError>("multinomial: needs a vector or a matrix, but the shape is {}", to_string(shape()));
-  if (num_samples < 1 || !always_at_most(replacement ? 1 : num_samples, size(-1))) {
+  if (num_samples < 1 || !holds_at_most(replacement ? 1 : num_samples, size(-1))) {
     fail<ValueError>("multinomial: cannot draw {} samples from {} {} replacement", num_samples, to_string(size(-1)),
                      replacement ? "with" : "without");
   }

@@ -10,7 +10,7 @@ namespace {
 Tensor extreme(std::string_view op, Op combine, const Tensor& x, const Axes& axes, bool keepdim) {
   const std::vector<int> resolved = resolve_axes(op, axes, x.ndim());
   if (count_over(x.shape(), resolved) == 0)
-    fail<ValueError>("{}: an empty axis of {} has no such element", op, to_string(x.shape()));
+    fail<IndexError>("{}: an empty axis of {} has no such element", op, to_string(x.shape()));
   return reduced(combine, x, resolved, keepdim);
 }
 
@@ -63,6 +63,28 @@ template <class Scan>
 Tensor along_axis(std::string_view op, const Tensor& x, int axis, const Scan& scan) {
   axis = resolve_axis(op, axis, x.ndim());
   return reshaped(scan(x.ndim() == 0 ? x.flatten() : x, axis), x.shape());
+}
+
+/// `x` after `count` times `fill` along `axis`.
+Tensor delayed(const Tensor& x, int axis, int64_t count, Scalar fill) {
+  DimPairs padding(x.ndim(), {0, 0});
+  padding[axis].first = count;
+  return x.pad(padding, PadMode::kConstant, fill);
+}
+
+/// Sums a long axis in about as many blocks as each has elements. In one run, small terms would be lost once the total
+/// is large: float32 cannot count past 2^24.
+Tensor running_sums(const Tensor& x, int axis) {
+  constexpr int64_t kLongestRun = 4096;
+  const Dim length = x.size(axis);
+  if (!x.is_floating_point() || length.max() <= kLongestRun) return primitive::scan(Op::kAdd, x, axis);
+  const auto block = static_cast<int64_t>(std::sqrt(length.max()));
+  const int64_t blocks = (length.max() - 1) / block + 1;
+  const Tensor whole = x.pad_to(with_size(x.shape(), axis, blocks * block)).unflatten(axis, {blocks, block});
+  const Tensor within = primitive::scan(Op::kAdd, whole, axis + 1);
+  const Tensor totals = narrow(narrow(within, axis + 1, block - 1, 1), axis, 0, blocks - 1);
+  const Tensor before = primitive::scan(Op::kAdd, delayed(totals, axis, 1, 0), axis);
+  return narrow((within + before).flatten(axis, axis + 1), axis, 0, length).clone();
 }
 
 std::pair<Tensor, Tensor> running_extreme(std::string_view op, Op combine, const Tensor& x, int axis) {
@@ -149,8 +171,7 @@ Tensor Tensor::norm(double p, const Axes& axes, bool keepdim) const {
 }
 
 Tensor Tensor::cumsum(int axis) const {
-  const Tensor sums = along_axis("cumsum", cast(accumulator_dtype(dtype())), axis,
-                                 [](const Tensor& x, int along) { return primitive::scan(Op::kAdd, x, along); });
+  const Tensor sums = along_axis("cumsum", cast(accumulator_dtype(dtype())), axis, running_sums);
   return is_floating_point() ? sums.cast(dtype()) : sums;
 }
 
@@ -167,11 +188,10 @@ Tensor Tensor::logcumsumexp(int axis) const {
   // No single shift suits every prefix, so each step doubles the stretch that an element has absorbed.
   const auto by_doubling = [](const Tensor& x, int along) {
     Tensor result = x.clone();
-    const int64_t length = x.size(along).value();
-    for (int64_t reach = 1; reach < length; reach *= 2) {
-      const Tensor merged =
-          narrow(result, along, reach, length - reach).logaddexp(narrow(result, along, 0, length - reach));
-      result = cat({narrow(result, along, 0, reach), merged}, along).contiguous();
+    const Dim length = x.size(along);
+    for (int64_t reach = 1; reach < length.max(); reach *= 2) {
+      result =
+          result.logaddexp(narrow(delayed(result, along, reach, lowest(x.dtype())), along, 0, length)).contiguous();
     }
     return result;
   };

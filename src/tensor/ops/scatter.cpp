@@ -11,7 +11,7 @@ Tensor at_least_vector(const Tensor& x) { return x.ndim() == 0 ? x.flatten() : x
 bool lies_within(const Tensor& inner, const Tensor& outer, int free_axis = -1) {
   if (inner.ndim() != outer.ndim()) return false;
   for (int axis = 0; axis < inner.ndim(); ++axis) {
-    if (axis != free_axis && !always_at_most(inner.size(axis), outer.size(axis))) return false;
+    if (axis != free_axis && !holds_at_most(inner.size(axis), outer.size(axis))) return false;
   }
   return true;
 }
@@ -78,10 +78,10 @@ struct Scatter {
     }
     const DType wide = accumulator_dtype(base.dtype());
     const Tensor sum = fold(Op::kAdd, start(0).cast(wide), values.cast(wide));
-    if (combine == Combine::kSum) return sum.cast(base.dtype());
+    if (combine == Combine::kSum) return is_float(wide) ? sum.cast(base.dtype()) : sum;
     const Tensor count =
         fold(Op::kAdd, base.full_like(include_self, DType::kInt32), values.ones_like(DType::kInt32)).maximum(1);
-    return sum.div(count, false, is_float(wide) ? Rounding::kNone : Rounding::kFloor).cast(base.dtype());
+    return (sum / count).cast(float_dtype(base.dtype()));
   }
 
   Tensor base;
@@ -112,8 +112,9 @@ Tensor Tensor::gather(int axis, const Tensor& index) const {
 
 Tensor Tensor::scatter(int axis, const Tensor& index, const Operand& source, std::optional<Combine> combine) const {
   const Scatter job("scatter", *this, axis, index, source);
-  return reshaped(combine ? job.combined(*combine, true) : primitive::scatter(job.base, job.places, job.values),
-                  shape());
+  return reshaped(
+      combine ? job.combined(*combine, true).cast(dtype()) : primitive::scatter(job.base, job.places, job.values),
+      shape());
 }
 
 Tensor Tensor::scatter_reduce(int axis, const Tensor& index, const Tensor& source, Combine combine,

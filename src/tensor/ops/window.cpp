@@ -52,7 +52,7 @@ Tensor Window::pad(const Tensor& x, Scalar fill) const {
 Tensor Window::slide(const Tensor& x, Scalar fill) const {
   const Tensor padded = pad(x, fill);
   for (int axis = 0; axis < rank(); ++axis) {
-    if (!always_at_most(extent(axis), padded.size(axis - rank()))) {
+    if (!holds_at_most(extent(axis), padded.size(axis - rank()))) {
       fail<ValueError>("{}: a kernel of size ({}) and dilation ({}) does not fit the padded input {}", op,
                        fmt::join(kernel, ", "), fmt::join(dilation, ", "), to_string(padded.shape()));
     }
