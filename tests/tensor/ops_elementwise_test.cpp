@@ -135,7 +135,7 @@ TEST(Elementwise, FirstAndSecondGradientsMatchDifferences) {
 TEST(Gradients, ContiguousBackwardStoresTheGradient) {
   const auto kernels_for_gradient = [](bool stored) {
     const Tensor x = floats({1, 2, 3}).realize();
-    const Tensor doubled = x * 2;
+    const Tensor doubled = x.flip(0) * 2;
     const Tensor gradient = (stored ? doubled.contiguous_backward() : doubled).square().sum().gradient({x})[0];
     const auto before = counters().kernels;
     EXPECT_HOLDS(gradient, 8, 16, 24);

@@ -119,15 +119,15 @@ Tensor Tensor::nll_loss(const Tensor& target, const std::optional<Tensor>& weigh
 
 Tensor Tensor::binary_crossentropy(const Tensor& target, Reduction reduction) const {
   broadcast_shapes("binary_crossentropy", shape(), target.shape());
-  return in_float(cast(promote(dtype(), target.dtype())), [&](const Tensor& p) {
-    // As in PyTorch, a certain and wrong prediction has a loss of 100 and a slope of 1e12.
-    const auto floored_log = [](const Tensor& x, const Tensor& exact) {
-      const Tensor safe = primitive::with_gradient_of(x.maximum(1e-12), x);
-      const Tensor value = exact.maximum(-100);
-      return primitive::with_gradient_of(value, safe.log());
-    };
-    const Tensor wanted = target.cast(p.dtype());
-    return combine((wanted - 1) * floored_log(1 - p, (-p).log1p()) - wanted * floored_log(p, p.log()), reduction);
+  return in_float(cast(promote(dtype(), target.dtype())), [&](const Tensor& given) {
+    // As in PyTorch, a logarithm is at least -100, and the slope is (p - target) / max(p * (1 - p), 1e-12).
+    constexpr double kLeastSpread = 1e-12;
+    const Tensor wanted = target.cast(given.dtype());
+    const Tensor certain = given * (1 - given) < kLeastSpread;
+    const Tensor p = certain.where(given.detach(), given);
+    const Tensor losses = (wanted - 1) * (-p).log1p().maximum(-100) - wanted * p.log().maximum(-100);
+    const Tensor bowl = certain.where(given - wanted.detach(), 0).square() * (0.5 / kLeastSpread);
+    return combine(primitive::with_gradient_of(losses, losses + bowl), reduction);
   });
 }
 

@@ -142,8 +142,8 @@ Tensor Tensor::atan2(const Operand& other) const {
     const Tensor left = sign_bit(x);
     const Tensor infinite = y.isinf() & x.isinf();
     const Tensor origin = (y == 0) & (x == 0);
-    const Tensor angle =
-        quadrant_angle(infinite.where(1, negate_where(below, y)), (infinite | origin).where(1, negate_where(left, x)));
+    const Tensor angle = quadrant_angle(infinite.where(1, origin.where(0, negate_where(below, y))),
+                                        (infinite | origin).where(1, negate_where(left, x)));
     return negate_where(below, left.where(std::numbers::pi - angle, angle));
   });
 }
