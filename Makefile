@@ -2,6 +2,7 @@
 #
 #   make run        build, then train a convolutional net on Fashion-MNIST (ARGS="--data DIR" for other IDX files)
 #   make test       the C++ and Python tests
+#   make test-peers every op against PyTorch and tinygrad (ARGS go to pytest; PEERS_PYTHON names a Python that has both)
 #   make lint       formatting, clang-tidy, ruff, mypy and the folders' layering
 #   make test-full  make test, then the installed packages and the sanitizers
 #   make bench      speed against PyTorch (ARGS go to bench/measure.py; BENCH_PYTHON names a Python that has PyTorch)
@@ -17,7 +18,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
 CPP_FILES = $(shell find include src tests python -name '*.h' -o -name '*.cpp')
 CONCURRENT_TESTS := *Thread*:*Concurrent*-*Fork*
 
-.PHONY: run build test test-cpp test-python test-full test-package test-asan test-tsan lint format bench deps clean
+.PHONY: run build test test-cpp test-python test-peers test-full test-package test-asan test-tsan lint format bench deps clean
 .NOTPARALLEL:
 .DEFAULT_GOAL := build
 
@@ -58,6 +59,9 @@ test-python: build-all
 	PYTHONPATH=$(abspath $(BUILD))/python PATH="$(abspath $(BUILD)):$$PATH" GRADINE_VERIFY=1 \
 	  XDG_CACHE_HOME=$(abspath $(BUILD))/cache .venv/bin/python -m pytest -q
 
+test-peers: build-all
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) PEERS_PYTHON="$(PEERS_PYTHON)" tools/test_peers.sh $(BUILD) $(ARGS)
+
 test-full: test test-package test-asan test-tsan
 
 test-package: build-all
@@ -97,4 +101,4 @@ bench:
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) BENCH_PYTHON="$(BENCH_PYTHON)" bench/run.sh $(BUILD)-bench $(ARGS)
 
 clean:
-	rm -rf $(addprefix $(BUILD),-asan -bench -lint -tsan -wheel) $(BUILD)
+	rm -rf $(addprefix $(BUILD),-asan -bench -lint -peers -tsan -wheel) $(BUILD)
