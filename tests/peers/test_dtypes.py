@@ -153,3 +153,15 @@ def test_each_op_is_as_precise_as_its_float_dtype(row, dtype, tolerance):
             np.where(np.isinf(y.astype(to_array(x).dtype)), y * np.inf, y) for x, y in zip(ours, map(to_array, theirs))
         ]
     assert_same(ours, theirs, tolerance, tolerance)
+
+
+def test_bytes_are_blended_without_wrapping():
+    start, end, weight = (
+        np.array([0, 255, 200], np.uint8),
+        np.array([255, 0, 100], np.uint8),
+        np.float32([0.2, 0.2, 0.75]),
+    )
+    wanted = torch.tensor(start).float().lerp(torch.tensor(end).float(), torch.tensor(weight))
+    blended = Tensor(start).lerp(Tensor(end), Tensor(weight))
+    assert dtype_name(blended) == dtype_name(TINYGRAD.tensor(start).lerp(TINYGRAD.tensor(end), TINYGRAD.tensor(weight)))
+    assert_same([blended], [wanted.round()])

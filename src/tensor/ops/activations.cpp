@@ -117,7 +117,7 @@ Tensor Tensor::softmax(const Axes& axes, OptionalDType dtype) const {
 }
 
 Tensor Tensor::softmin(const Axes& axes, OptionalDType dtype) const {
-  return cast(float_dtype(this->dtype())).neg().softmax(axes, dtype);
+  return cast(float_dtype(this->dtype())).neg().softmax(resolve_axes("softmin", axes, ndim()), dtype);
 }
 
 Tensor Tensor::log_softmax(const Axes& axes, OptionalDType dtype) const {

@@ -210,11 +210,17 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
 }
 
 Tensor Tensor::lerp(const Tensor& end, const Operand& weight) const {
-  const Tensor distance = end - *this;
-  const DType common = result_dtype(distance, weight);
+  const DType ends = promote(dtype(), end.dtype());
+  const DType common = result_dtype(primitive::constant(0, ends), weight);
   const Tensor part = as_tensor(weight, working_dtype(common));
+  broadcast_shapes("lerp", broadcast_shapes("lerp", shape(), end.shape()), part.shape());
+  const Tensor from = cast(part.dtype());
+  const Tensor to = end.cast(part.dtype());
+  const Tensor distance = to - from;
   // Starting from the nearer end makes both ends exact.
-  return (part < 0.5).where(*this + distance * part, end - distance * (1 - part)).cast(common);
+  const Tensor result = (part < 0.5).where(from + distance * part, to - distance * (1 - part));
+  const bool blends_pixels = ends == DType::kUInt8 && weight.is_tensor();
+  return blends_pixels ? result.round().cast(ends) : result.cast(common);
 }
 
 Tensor Tensor::clamp(const std::optional<Operand>& low, const std::optional<Operand>& high) const {
