@@ -9,5 +9,6 @@
 #include "gradine/nn.h"
 #include "gradine/optim.h"
 #include "gradine/shape.h"
+#include "gradine/share.h"
 #include "gradine/state.h"
 #include "gradine/tensor.h"

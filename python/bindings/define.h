@@ -65,6 +65,7 @@ void define(nb::module_& module, const char* name, Lambda lambda, Gil gil = Gil:
 void bind_tensor_object(nb::module_& module);
 void bind_dims(nb::module_& module);
 void bind_values(nb::module_& module);
+void bind_sharing(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_layers(nb::module_& module);

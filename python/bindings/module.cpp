@@ -35,6 +35,10 @@ void check_signals() {
   thread_local Clock::time_point next_check;
   if (Clock::now() < next_check) return;
   const nb::gil_scoped_acquire acquired;
+  {
+    // A caller that holds the GIL may be waiting for a thread that is here too.
+    const nb::gil_scoped_release released;
+  }
   next_check = Clock::now() + std::chrono::milliseconds(50);
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
@@ -78,6 +82,7 @@ NB_MODULE(_core, module) {
   bind_tensor_object(module);
   bind_dims(module);
   bind_values(module);
+  bind_sharing(module);
   bind_ops(ops);
   bind_runtime(module);
   bind_layers(module);

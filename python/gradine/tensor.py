@@ -17,6 +17,7 @@ from gradine._tensor.movement import Movement
 from gradine._tensor.networks import Networks
 from gradine._tensor.operators import Operators
 from gradine._tensor.reductions import Reductions
+from gradine._tensor.sharing import Sharing
 from gradine.dtype import DType, DTypeLike, dtypes, to_dtype
 from gradine.helpers import TRAINING, Context
 
@@ -35,7 +36,9 @@ class _TensorType(type):
         TRAINING.value = bool(mode)
 
 
-class Tensor(Operators, Factories, Arithmetic, Functions, Movement, Reductions, Networks, metaclass=_TensorType):
+class Tensor(
+    Operators, Factories, Arithmetic, Functions, Movement, Reductions, Networks, Sharing, metaclass=_TensorType
+):
     """A lazy array with autograd, made from a number, nested lists, bytes, an array or another tensor.
 
     The data is copied. Python's floats become the default float, and its integers int32 where they fit.
@@ -125,12 +128,6 @@ class Tensor(Operators, Factories, Arithmetic, Functions, Movement, Reductions, 
     def item(self) -> Number:
         """The value of a tensor that has one element."""
         return _core.item(self)
-
-    def data(self) -> memoryview:
-        """A read-only copy of the values. It is plain bytes where a memoryview cannot have the dtype or the shape."""
-        view = memoryview(to_bytes(self)).toreadonly()
-        code: Any = self.dtype.fmt
-        return view if code in (None, "e") or not view.nbytes else view.cast(code, _core.current_shape(self))
 
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -1,10 +1,9 @@
 #include "gradine/jit.h"
 
-#include <mutex>
-
 #include "gradine/context.h"
 #include "ir/text.h"
 #include "jit/recording.h"
+#include "support/fork_safe_mutex.h"
 #include "support/lru_cache.h"
 #include "support/thread_pool.h"
 #include "symbolic/simplify.h"
@@ -50,12 +49,11 @@ std::string signature_of(const Jit::Values& arguments) {
 struct Jit::State {
   using Recordings = std::vector<std::shared_ptr<const Recording>>;
 
-  std::mutex mutex;
   LruCache<Recordings> by_signature{kMostSignatures};
 
   /// Nothing the first time that a signature is seen.
   std::optional<Recordings> recall(const std::string& signature) {
-    const std::lock_guard lock(mutex);
+    const std::lock_guard lock(global_mutex(Lock::kPlans));
     if (const Recordings* found = by_signature.find(signature)) return *found;
     by_signature.put(signature, {});
     return std::nullopt;
@@ -63,7 +61,7 @@ struct Jit::State {
 
   void keep(const std::string& signature, Recordings recordings) {
     if (recordings.size() > kMostRecordings) recordings.erase(recordings.begin());
-    const std::lock_guard lock(mutex);
+    const std::lock_guard lock(global_mutex(Lock::kPlans));
     by_signature.put(signature, std::move(recordings));
   }
 };
@@ -88,7 +86,7 @@ Jit::Values Jit::call(const Values& arguments, const std::function<Values(const 
 }
 
 void Jit::reset() const {
-  const std::lock_guard lock(state_->mutex);
+  const std::lock_guard lock(global_mutex(Lock::kPlans));
   state_->by_signature = LruCache<State::Recordings>(kMostSignatures);
 }
 

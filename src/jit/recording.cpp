@@ -37,6 +37,12 @@ class Rebinding {
   std::optional<Transform> transform_;
 };
 
+bool has_history(Cell& cell) {
+  const Node value = cell.value();
+  const std::lock_guard lock(global_mutex(Lock::kGraph));
+  return keeps_history(value);
+}
+
 }  // namespace
 
 Nodes variables_in(const Jit::Values& arguments) {
@@ -67,6 +73,7 @@ class Recording::Builder {
                 .wants_grad = use.cell->wants_grad()};
       if (use.after) slot.after = compute(use.after, use.cell->device());
       if (use.grad_before) slot.had_grad = *use.grad_before != nullptr;
+      slot.differentiated = use.differentiated;
       slot.sets_grad = use.grad_after.has_value();
       if (slot.sets_grad && *use.grad_after) slot.grad_after = hand_out(*use.grad_after);
       recording_.slots_.push_back(std::move(slot));
@@ -82,6 +89,7 @@ class Recording::Builder {
     recording_.result_dims_ = results.dims;
     recording_.result_rest_ = results.rest;
     recording_.assumptions_ = capture_.assumptions();
+    recording_.differentiates_ = capture_.differentiates();
   }
 
   void compile() {
@@ -94,6 +102,11 @@ class Recording::Builder {
       const auto slot = slot_of.find(input);
       if (slot != slot_of.end()) recording_.slots_[slot->second].input = recording_.constants_.size();
       recording_.constants_.push_back({slot == slot_of.end() ? input.lazy().buffer : nullptr});
+    }
+    for (const auto& [step, state] : capture_.draws()) {
+      Draw& draw = recording_.draws_.emplace_back(Draw{step});
+      if (!snapshot.contains(state)) continue;
+      draw.input = std::ranges::find(snapshot.inputs(), snapshot.position(state)) - snapshot.inputs().begin();
     }
     recording_.scalars_ = snapshot.scalars();
     recording_.arguments_ = snapshot.arguments();
@@ -180,8 +193,10 @@ Recording::Fit Recording::fits(const Jit::Values& arguments) const {
   for (size_t i = 0; i < slots_.size(); ++i) {
     for (size_t j = 0; j < slots_.size() && !slots_[i].captured; ++j) {
       const bool changes = slots_[i].after || slots_[j].after || slots_[i].sets_grad || slots_[j].sets_grad;
-      if (i != j && changes && &cells[i]->root() == &cells[j]->root()) return Fit::kNotThisCall;
+      const bool matters = changes || (differentiates_ && (slots_[i].differentiated || slots_[j].differentiated));
+      if (i != j && matters && &cells[i]->root() == &cells[j]->root()) return Fit::kNotThisCall;
     }
+    if (differentiates_ && has_history(*cells[i])) return Fit::kNotThisCall;
   }
   Rebinding rebind(variables_, arguments);
   return std::ranges::all_of(assumptions_, [&](const Dim& size) { return rebind(size).current() >= 0; })
@@ -231,7 +246,14 @@ Jit::Values Recording::replay(const Jit::Values& arguments) const {
     const std::lock_guard lock(global_mutex(Lock::kGraph));
     lineage = lineage_from(sources);
   }
-  const auto buffers = plan_->run(std::move(inputs), words);
+  for (const auto& [step, input] : draws_) {
+    std::shared_ptr<Buffer> state = take_step({step.device, rebind(step.count), step.seed});
+    if (input) inputs[*input] = {std::move(state)};
+  }
+  // It begins at once, because a signal handler could take a value that is about to be written over.
+  Overwrite overwrite;
+  if (std::ranges::any_of(inputs, &Plan::Input::expendable)) overwrite.begin();
+  const auto buffers = plan_->run(std::move(inputs), words, overwrite);
 
   const auto value = [&](size_t position) {
     const auto& [dtype, shape, output] = values_[position];

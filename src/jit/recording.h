@@ -21,7 +21,7 @@ class Recording {
   enum class Fit : uint8_t {
     kYes,
     kOtherState,   // a captured tensor, or whether it has a gradient, is not as it was
-    kNotThisCall,  // tensors that it writes overlap, or a symbolic slice is out of range
+    kNotThisCall,  // tensors that it writes overlap, a gradient leads outside, or a symbolic slice is out of range
   };
   /// `arguments` have the signature that it was recorded with.
   Fit fits(const Jit::Values& arguments) const;
@@ -41,6 +41,7 @@ class Recording {
 
     std::optional<size_t> input = {};  // of the plan
     std::optional<size_t> after = {};  // a position in `values_`
+    bool differentiated = false;
     bool sets_grad = false;
     std::optional<size_t> grad_after = {};  // a position in `tensors_`
     bool feeds_results = false;
@@ -60,12 +61,19 @@ class Recording {
     Device* device;
   };
 
+  struct Draw {
+    GeneratorStep step;
+    std::optional<size_t> input = {};  // of the plan
+  };
+
   class Builder;
 
   std::vector<std::shared_ptr<Cell>> resolve(const Jit::Values& arguments) const;
   std::vector<Plan::Input> gather_inputs(const std::vector<std::shared_ptr<Cell>>& cells, Nodes& sources) const;
 
   std::vector<Slot> slots_;
+  std::vector<Draw> draws_;
+  bool differentiates_ = false;
   std::vector<Computed> values_;
   std::vector<Handed> tensors_;
   std::vector<size_t> results_;  // positions in `tensors_`

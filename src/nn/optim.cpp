@@ -81,7 +81,15 @@ void Optimizer::zero_grad() const {
   for (const Tensor& parameter : params) parameter.set_grad(std::nullopt);
 }
 
-void Optimizer::step() { realize(schedule_step()); }
+void Optimizer::step() {
+  // A bad batch, or one that does not fit in memory, must fail before any weight depends on it.
+  std::vector<Tensor> gradients;
+  for (const Tensor& parameter : params) {
+    if (const std::optional<Tensor> gradient = parameter.grad()) gradients.push_back(*gradient);
+  }
+  realize(gradients);
+  realize(schedule_step());
+}
 
 std::vector<Tensor> Optimizer::schedule_step() {
   if (!settings().training) fail("optimizer: a step needs training mode; set TRAINING to 1 in a Context");

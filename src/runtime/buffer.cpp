@@ -39,10 +39,14 @@ class Pool {
     const auto found =
         std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& block) { return block.bytes == bytes; });
     if (found != idle_.rend()) return remove(std::prev(found.base())).data;
-    void* data = map(bytes);
-    if (data != nullptr) return data;
-    trim(0);
-    return map(bytes);
+    return map_or_trim(bytes);
+  }
+
+  bool has_room_for(int64_t bytes) {
+    const std::lock_guard lock(global_mutex(Lock::kMemory));
+    void* data = map_or_trim(bytes);
+    if (data != nullptr) munmap(data, bytes);
+    return data != nullptr;
   }
 
   void give(void* data, int64_t bytes) {
@@ -65,6 +69,12 @@ class Pool {
     if (data == MAP_FAILED) return nullptr;
     if (bytes >= kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
     return data;
+  }
+
+  void* map_or_trim(int64_t bytes) {
+    if (void* data = map(bytes)) return data;
+    trim(0);
+    return map(bytes);
   }
 
   Block remove(std::vector<Block>::iterator place) {
@@ -117,6 +127,12 @@ Buffer::~Buffer() {
     Pool::instance().give(data_, size_class(bytes_));
   }
   totals().memory -= bytes_;
+}
+
+void require_free_memory(int64_t bytes) {
+  if (!Pool::instance().has_room_for(bytes)) {
+    fail<MemoryError>("out of memory: {} bytes must be free, with {} in use", bytes, totals().memory.load());
+  }
 }
 
 }  // namespace gradine::internal

@@ -31,4 +31,7 @@ class Buffer {
   std::shared_ptr<void> keeper_;
 };
 
+/// Throws a MemoryError unless `bytes` could be allocated now. For code that aborts when it runs out, as LLVM does.
+void require_free_memory(int64_t bytes);
+
 }  // namespace gradine::internal

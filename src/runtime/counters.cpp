@@ -1,6 +1,7 @@
 #include "runtime/counters.h"
 
 #include "gradine/device.h"
+#include "support/fork_safe_mutex.h"
 
 namespace gradine {
 namespace {
@@ -13,6 +14,7 @@ constinit std::atomic<void (*)()> interrupt_check = nullptr;
 internal::Totals& internal::totals() { return all; }
 
 void internal::check_interrupt() {
+  if (Overwrite::on_this_thread()) return;
   if (const auto check = interrupt_check.load()) check();
 }
 

@@ -13,7 +13,7 @@ struct Totals {
 
 Totals& totals();
 
-/// Calls the function given to set_interrupt_check, which may throw. No lock may be held.
+/// Calls the function given to set_interrupt_check, which may throw, except during an Overwrite. No lock may be held.
 void check_interrupt();
 
 }  // namespace gradine::internal

@@ -101,7 +101,8 @@ void Plan::launch(const Step& step, void* const* buffers, const uint64_t* argume
   }
 }
 
-std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::span<const uint64_t> arguments) const {
+std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::span<const uint64_t> arguments,
+                                               Overwrite& overwrite) const {
   const Buffer arena(memory_.arena_bytes);
   std::vector<bool> taken_over;
   const std::vector<std::shared_ptr<Buffer>> owned = obtain_owned(inputs, taken_over);
@@ -116,14 +117,13 @@ std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::s
 
   std::vector<void*> addresses;
   std::vector<uint64_t> words;
-  bool inputs_intact = true;
   for (const Step& step : steps_) {
-    if (step.follows_long_work && inputs_intact) check_interrupt();
+    if (step.follows_long_work) check_interrupt();
     addresses.clear();
     words.clear();
     for (const Residence& each : step.buffers) {
       addresses.push_back((each.kind == Residence::Kind::kArena ? arena : *holder(each)).data() + each.offset);
-      if (each.kind == Residence::Kind::kOwned && taken_over[each.which]) inputs_intact = false;
+      if (each.kind == Residence::Kind::kOwned && taken_over[each.which]) overwrite.begin();
     }
     for (const int argument : step.arguments) words.push_back(arguments[argument]);
     std::array<int64_t, 2> fault{};

@@ -8,6 +8,7 @@
 #include "runtime/buffer.h"
 #include "runtime/compile.h"
 #include "runtime/memory_plan.h"
+#include "support/fork_safe_mutex.h"
 
 namespace gradine::internal {
 
@@ -21,8 +22,10 @@ class Plan {
   /// `inputs` and `outputs` are as for fuse().
   Plan(const Nodes& inputs, const Nodes& outputs, const Device& device);
 
-  /// Gives the outputs. If it throws, no input has changed.
-  std::vector<std::shared_ptr<Buffer>> run(std::vector<Input> inputs, std::span<const uint64_t> arguments) const;
+  /// Gives the outputs. If it throws, no input has changed. It begins `overwrite` before it writes over an input,
+  /// and the caller keeps that until the outputs are in their places.
+  std::vector<std::shared_ptr<Buffer>> run(std::vector<Input> inputs, std::span<const uint64_t> arguments,
+                                           Overwrite& overwrite) const;
 
   int64_t steps() const { return std::ssize(steps_); }
 

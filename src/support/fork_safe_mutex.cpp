@@ -1,20 +1,28 @@
 #include "support/fork_safe_mutex.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <array>
+#include <atomic>
 
 namespace gradine::internal {
 namespace {
 
 constinit std::array<std::mutex, static_cast<size_t>(Lock::kNodes) + 1> mutexes;
+constinit std::mutex overwrite_gate;
+constinit std::atomic<int> overwriting_threads = 0;
+constinit thread_local bool overwriting = false;
 
 void lock_all() {
+  overwrite_gate.lock();
+  while (overwriting_threads > 0) usleep(200);
   for (std::mutex& mutex : mutexes) mutex.lock();
 }
 
 void unlock_all() {
   for (std::mutex& mutex : mutexes) mutex.unlock();
+  overwrite_gate.unlock();
 }
 
 }  // namespace
@@ -23,5 +31,20 @@ std::mutex& global_mutex(Lock lock) {
   [[maybe_unused]] static const int registered = pthread_atfork(lock_all, unlock_all, unlock_all);
   return mutexes[static_cast<size_t>(lock)];
 }
+
+void Overwrite::begin() {
+  if (overwriting) return;
+  const std::lock_guard lock(overwrite_gate);
+  ++overwriting_threads;
+  overwriting = begun_ = true;
+}
+
+Overwrite::~Overwrite() {
+  if (!begun_) return;
+  overwriting = false;
+  --overwriting_threads;
+}
+
+bool Overwrite::on_this_thread() { return overwriting; }
 
 }  // namespace gradine::internal

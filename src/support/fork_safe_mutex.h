@@ -7,8 +7,25 @@
 namespace gradine::internal {
 
 /// A thread that holds one of these takes only later ones.
-enum class Lock : uint8_t { kGraph, kPlans, kPrograms, kDevices, kMemory, kNodes };
+enum class Lock : uint8_t { kGraph, kCells, kGenerators, kPlans, kPrograms, kDevices, kMemory, kNodes };
 
 std::mutex& global_mutex(Lock lock);
+
+/// Makes a fork wait, from `begin` to the end of its life: a child would find memory that is being written over half
+/// done. The forking thread may hold an interpreter's lock, so this one is not interrupted meanwhile.
+class Overwrite {
+ public:
+  Overwrite() = default;
+  ~Overwrite();
+  Overwrite(const Overwrite&) = delete;
+  Overwrite& operator=(const Overwrite&) = delete;
+
+  /// May be called again. No global mutex may be held.
+  void begin();
+  static bool on_this_thread();
+
+ private:
+  bool begun_ = false;
+};
 
 }  // namespace gradine::internal

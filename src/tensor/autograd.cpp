@@ -5,8 +5,10 @@
 #include "ir/walk.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
+#include "tensor/capture.h"
 #include "tensor/cell.h"
 #include "tensor/derivatives.h"
+#include "tensor/flight.h"
 #include "tensor/graph_ops.h"
 #include "tensor/lineage.h"
 
@@ -18,6 +20,13 @@ using namespace internal;
 using Cells = std::vector<std::shared_ptr<Cell>>;
 
 [[noreturn]] void refuse_cut(const char* op, const Cell& target) {
+  if (target.requires_grad) {
+    fail(
+        "{}: the gradient of a {} tensor was cut off by an earlier backward(), an assignment, or a jitted function's "
+        "return, or was required too late. Call requires_grad_() before using it and differentiate before any of "
+        "those, or detach() what should not be differentiated",
+        op, to_string(target.shape()));
+  }
   fail(
       "{}: the gradient of a {} tensor was cut off when a value between it and the result was realised, read, or "
       "returned from a jitted function. Call requires_grad_() on it before using it to keep that history, or detach() "
@@ -45,8 +54,21 @@ Node seed_for(const char* op, const Tensor& result, const std::optional<Tensor>&
 /// The part of a graph that gradients can flow through. The graph's lock is held while it lives.
 class Tape {
  public:
-  explicit Tape(const Node& result)
-      : lock_(global_mutex(Lock::kGraph)), order_(topological_order({&result, 1}, differentiable_operands)) {
+  explicit Tape(const Node& result) : lock_(global_mutex(Lock::kGraph)) {
+    if (Capture* capture = Capture::active()) capture->note_differentiation();
+    // Another thread's run may be writing over values that the gradient would read.
+    while (true) {
+      order_ = topological_order({&result, 1}, differentiable_operands);
+      std::optional<NodeSet> taped;
+      const auto is_taped = [&](const Node& node) {
+        if (!taped) taped.emplace(order_.begin(), order_.end());
+        return taped->contains(node);
+      };
+      if (!another_thread_computes(is_taped)) break;
+      lock_.unlock();
+      wait_for_flights();
+      lock_.lock();
+    }
     for (const Node& node : order_) {
       owners_.push_back(is_float(node.dtype()) ? node.lazy().owner.lock() : nullptr);
       if (const auto& lineage = node.lazy().lineage) {
@@ -116,7 +138,7 @@ class Tape {
   }
 
  private:
-  std::lock_guard<std::mutex> lock_;
+  std::unique_lock<std::mutex> lock_;
   Nodes order_;
   Cells owners_;
   Cells cut_;
@@ -132,6 +154,7 @@ std::vector<Tensor> Tensor::gradient(const std::vector<Tensor>& targets, const s
     if (!is_float(target.dtype()))
       fail<TypeError>("gradient: only floats have gradients, and a target is {}", name(target.dtype()));
     cells.push_back(target.cell());
+    if (Capture* capture = Capture::watching(*target.cell())) capture->use_of(*target.cell()).differentiated = true;
   }
   const Tape tape(value_of(*this));
   for (const auto& cell : cells) {

@@ -8,12 +8,12 @@ namespace gradine::internal {
 namespace {
 
 constinit std::atomic<uint64_t> captures = 0;
-constinit thread_local Capture* active = nullptr;
+constinit thread_local Capture* current = nullptr;
 
 class Suspension {
  public:
-  Suspension() : capture_(std::exchange(active, nullptr)) {}
-  ~Suspension() { active = capture_; }
+  Suspension() : capture_(std::exchange(current, nullptr)) {}
+  ~Suspension() { current = capture_; }
   Suspension(const Suspension&) = delete;
   Suspension& operator=(const Suspension&) = delete;
 
@@ -23,16 +23,17 @@ class Suspension {
 
 }  // namespace
 
-Capture::Capture() : id_(++captures) { active = this; }
-Capture::~Capture() { active = nullptr; }
+Capture::Capture() : id_(++captures) { current = this; }
+Capture::~Capture() { current = nullptr; }
 
-uint64_t Capture::active_id() { return active != nullptr ? active->id_ : 0; }
+Capture* Capture::active() { return current; }
+uint64_t Capture::active_id() { return current != nullptr ? current->id_ : 0; }
 Capture* Capture::watching(const Cell& cell) {
-  return active != nullptr && cell.capture_ != active->id_ ? active : nullptr;
+  return current != nullptr && cell.capture_ != current->id_ ? current : nullptr;
 }
 
 void Capture::assume_not_negative(const Dim& size) {
-  if (active != nullptr) active->assumptions_.push_back(size);
+  if (current != nullptr) current->assumptions_.push_back(size);
 }
 
 Capture::Use& Capture::use_of(Cell& cell) {
@@ -46,6 +47,8 @@ Node Capture::placeholder_for(Cell& cell) {
   const Node value = realized_value(cell);
   const std::lock_guard lock(global_mutex(Lock::kGraph));
   Node placeholder = lazy_buffer(value.lazy().buffer, value.dtype(), value.shape());
+  // A call that differentiates through such a history is not replayed, so nothing is cut.
+  if (keeps_history(value)) return placeholder;
   placeholder.lazy().lineage =
       value.is(Op::kBuffer) && !cell.is_view() ? value.lazy().lineage : lineage_from(value.operands());
   return placeholder;
@@ -57,7 +60,7 @@ std::shared_ptr<Cell> Capture::stand_in(Cell& cell) {
   copy->requires_grad = cell.requires_grad;
   copy->is_param = cell.is_param;
   copy->optimized = cell.optimized;
-  copy->grad_ = cell.grad_;
+  copy->grad_ = cell.own_grad();
   use_of(*copy).before = copy->node_;
   return copy;
 }
@@ -81,8 +84,15 @@ void Capture::write(Cell& cell, Node value) {
 std::shared_ptr<Cell> Capture::read_grad(Cell& cell) {
   Use& use = use_of(cell);
   if (use.grad_after) return *use.grad_after;
-  if (!use.grad_before) use.grad_before = cell.grad_ ? stand_in(*cell.grad_) : nullptr;
+  if (!use.grad_before) {
+    const std::shared_ptr<Cell> grad = cell.own_grad();
+    use.grad_before = grad ? stand_in(*grad) : nullptr;
+  }
   return *use.grad_before;
+}
+
+Node Capture::rehearse(const GeneratorStep& step) {
+  return draws_.emplace_back(Draw{step, lazy_buffer(generators_.take(step), DType::kUInt64, {2})}).state;
 }
 
 }  // namespace gradine::internal

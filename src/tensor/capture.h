@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tensor/cell.h"
+#include "tensor/generator.h"
 
 namespace gradine::internal {
 
@@ -19,11 +20,18 @@ class Capture {
   /// A tensor from outside.
   struct Use {
     std::shared_ptr<Cell> cell;
-    Node before = {};  // its placeholder, if its value was read
-    Node after = {};   // if it was written
+    Node before = {};             // its placeholder, if its value was read
+    Node after = {};              // if it was written
+    bool differentiated = false;  // it was a target of gradient()
     /// If its gradient was read before it was set: a stand-in for that, or null if it had none.
     std::optional<std::shared_ptr<Cell>> grad_before = {};
     std::optional<std::shared_ptr<Cell>> grad_after = {};
+  };
+
+  /// A use of the generators, and the placeholder for what it gave.
+  struct Draw {
+    GeneratorStep step;
+    Node state;
   };
 
   Capture();
@@ -31,6 +39,7 @@ class Capture {
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
 
+  static Capture* active();
   /// 0 if this thread has none.
   static uint64_t active_id();
   /// This thread's capture, if `cell` is from outside it.
@@ -46,7 +55,13 @@ class Capture {
   std::shared_ptr<Cell> read_grad(Cell& cell);
   void write_grad(Cell& cell, std::shared_ptr<Cell> grad) { use_of(cell).grad_after = std::move(grad); }
 
+  /// Takes the step on a copy of the generators.
+  Node rehearse(const GeneratorStep& step);
+  void note_differentiation() { differentiates_ = true; }
+
   Use& use_of(Cell& cell);
+  const std::vector<Draw>& draws() const { return draws_; }
+  bool differentiates() const { return differentiates_; }
   const std::deque<Use>& uses() const { return uses_; }
   const std::vector<Dim>& assumptions() const { return assumptions_; }
 
@@ -57,6 +72,9 @@ class Capture {
   std::deque<Use> uses_;
   std::unordered_map<const Cell*, Use*> by_cell_;
   std::vector<Dim> assumptions_;
+  Generators generators_ = current_generators();
+  std::vector<Draw> draws_;
+  bool differentiates_ = false;
 };
 
 }  // namespace gradine::internal

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "gradine/context.h"
+#include "ir/walk.h"
 #include "runtime/buffer.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
 #include "tensor/capture.h"
 #include "tensor/graph_ops.h"
 #include "tensor/realize.h"
+#include "tensor/snapshot.h"
 
 namespace gradine::internal {
 namespace {
@@ -91,7 +93,7 @@ Node Cell::root_value() {
   if (Capture* capture = Capture::watching(*this)) {
     value = capture->read(*this);
   } else {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(global_mutex(Lock::kCells));
     value = node_;
   }
   if (wants_grad()) value.lazy().tracked.store(keeps_history(), std::memory_order_relaxed);
@@ -119,12 +121,12 @@ void Cell::write(const Node& value, History history) {
   const bool partial = whole.is(Op::kScatter) && base_;
   if (history == History::kEnd && !partial) next.lazy().tracked = false;
   target.set(next);
+  const std::lock_guard lock(global_mutex(Lock::kGraph));
   // What is still being built up from parts, or will be differentiated, is left lazy.
   const bool building = partial && !whole[0].lazy().buffer && !whole[0].is(Op::kDetach) && is_float(dtype_);
   if (Capture::active_id() != 0 || next.lazy().tracked ||
       (next.is(Op::kIdentity) && (building || history == History::kKeep)))
     return;
-  const std::lock_guard lock(global_mutex(Lock::kGraph));
   if (pending_writes.size() == pending_writes.capacity()) drop_superseded(pending_writes);
   pending_writes.push_back(next);
 }
@@ -151,13 +153,27 @@ void Cell::set(Node value) {
     capture->write(*this, std::move(value));
     return;
   }
-  {
-    const std::lock_guard lock(mutex_);
-    std::swap(node_, value);
-    written_at_ = write_clock.fetch_add(1, std::memory_order_relaxed);
-  }
-  const std::lock_guard lock(global_mutex(Lock::kGraph));
-  value.lazy().owner.reset();
+  const std::lock_guard graph(global_mutex(Lock::kGraph));
+  if (node_.lazy().buffer) superseded_.clear();
+  superseded_.push_back(node_.identity());
+  node_.lazy().owner.reset();
+  const std::lock_guard lock(global_mutex(Lock::kCells));
+  std::swap(node_, value);
+  written_at_ = write_clock.fetch_add(1, std::memory_order_relaxed);
+}
+
+bool Cell::undo_write() {
+  const std::lock_guard graph(global_mutex(Lock::kGraph));
+  if (superseded_.empty()) return false;
+  // The earlier value was alive when all of these were made, so none of the others can have its address.
+  const Nodes nodes = topological_order({&node_, 1}, Snapshot::needs);
+  const auto earlier = std::ranges::find(nodes, superseded_.back(), &Node::identity);
+  if (earlier == nodes.end() || earlier->dtype() != dtype_) return false;
+  superseded_.pop_back();
+  earlier->lazy().owner = std::exchange(node_.lazy().owner, {});
+  const std::lock_guard lock(global_mutex(Lock::kCells));
+  node_ = *earlier;
+  return true;
 }
 
 void Cell::replace(const Node& value, Device* device) {
@@ -176,9 +192,14 @@ void Cell::replace(const Node& value, Device* device) {
   set(next);
 }
 
+std::shared_ptr<Cell> Cell::own_grad() const {
+  const std::lock_guard lock(global_mutex(Lock::kCells));
+  return grad_;
+}
+
 std::shared_ptr<Cell> Cell::grad() {
   Capture* capture = Capture::watching(*this);
-  return capture != nullptr ? capture->read_grad(*this) : grad_;
+  return capture != nullptr ? capture->read_grad(*this) : own_grad();
 }
 
 void Cell::set_grad(std::shared_ptr<Cell> grad) {
@@ -186,7 +207,8 @@ void Cell::set_grad(std::shared_ptr<Cell> grad) {
   if (Capture* capture = Capture::watching(*this)) {
     capture->write_grad(*this, std::move(grad));
   } else {
-    grad_ = std::move(grad);
+    const std::lock_guard lock(global_mutex(Lock::kCells));
+    std::swap(grad_, grad);
   }
 }
 

@@ -4,8 +4,9 @@
 // one, so laziness cannot be seen. Whether the old bytes can be reused is decided when the new value is realised.
 #pragma once
 
+#include <atomic>
 #include <memory>
-#include <mutex>
+#include <vector>
 
 #include "gradine/tensor.h"
 #include "ir/node.h"
@@ -40,6 +41,10 @@ class Cell : public std::enable_shared_from_this<Cell> {
   /// Gives a root the node `value` itself.
   void set(Node value);
   void replace(const Node& value, Device* device);
+  /// The caller holds the graph's lock.
+  bool was_written() const { return !superseded_.empty(); }
+  /// Gives a root the value that it had before its last write, if the written value was computed from that.
+  bool undo_write();
 
   /// Keeps a root's value in `memory`, which holds it already, from now on.
   void pin(std::shared_ptr<Buffer> memory);
@@ -59,6 +64,7 @@ class Cell : public std::enable_shared_from_this<Cell> {
   friend class Capture;
 
   Node root_value();
+  std::shared_ptr<Cell> own_grad() const;
   bool keeps_history() const;
   Node written_through(Node value);
 
@@ -66,11 +72,13 @@ class Cell : public std::enable_shared_from_this<Cell> {
   DType dtype_{};
   Device* device_ = nullptr;
   std::shared_ptr<Cell> base_;
-  std::mutex mutex_;  // for node_, since threads share the random generator's cells
-  Node node_;         // the value; for a view, a chain of movement ops whose first has no operand
+  // Lock::kCells guards these two, since one thread may read a tensor that another is writing.
+  Node node_;  // the value; for a view, a chain of movement ops whose first has no operand
   std::shared_ptr<Cell> grad_;
+  /// The earlier values, back to the last realised one. Holding them would keep their memory from being reused.
+  std::vector<const void*> superseded_;
   std::shared_ptr<Buffer> pinned_;
-  uint64_t written_at_ = 0;
+  std::atomic<uint64_t> written_at_ = 0;
   uint64_t capture_ = 0;  // the one during which it was made
 };
 

@@ -20,6 +20,11 @@ std::vector<std::shared_ptr<Cell>> Lineage::living() const {
   return cells;
 }
 
+bool keeps_history(const Node& node) {
+  const auto is_tracked = [](const Node& each) { return each.lazy().tracked.load(); };
+  return is_tracked(node) && !node.is(Op::kDetach) && std::ranges::any_of(node.operands(), is_tracked);
+}
+
 std::shared_ptr<const Lineage> lineage_from(std::span<const Node> nodes) {
   Lineage lineage;
   std::vector<std::shared_ptr<Cell>> cells;

@@ -23,6 +23,9 @@ struct Lineage {
   std::vector<std::shared_ptr<Cell>> living() const;
 };
 
+/// Whether `node` has a history that realising it will keep. The caller holds the graph's lock.
+bool keeps_history(const Node& node);
+
 /// The lineage of values computed from `nodes`, or null if it is empty. The caller holds the graph's lock.
 std::shared_ptr<const Lineage> lineage_from(std::span<const Node> nodes);
 

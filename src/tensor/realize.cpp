@@ -1,26 +1,21 @@
 #include "tensor/realize.h"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 #include <unordered_set>
 
+#include "ir/walk.h"
 #include "runtime/counters.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
 #include "support/thread_pool.h"
 #include "tensor/cell.h"
+#include "tensor/flight.h"
 #include "tensor/lineage.h"
 #include "tensor/plan_cache.h"
 #include "tensor/snapshot.h"
 
 namespace gradine::internal {
 namespace {
-
-bool keeps_history(const Node& node) {
-  const auto is_tracked = [](const Node& each) { return each.lazy().tracked.load(); };
-  return is_tracked(node) && !node.is(Op::kDetach) && std::ranges::any_of(node.operands(), is_tracked);
-}
 
 /// One run of one plan. Its outputs are marked in flight while it lives, and other threads wait for them.
 class Realization {
@@ -30,16 +25,17 @@ class Realization {
   Realization& operator=(const Realization&) = delete;
   ~Realization() {
     const std::lock_guard lock(global_mutex(Lock::kGraph));
-    for (const Node& output : outputs_) output.lazy().in_flight = false;
+    end_flight(outputs_);
   }
 
   /// False if another thread is computing part of the graph.
   bool prepare(const Nodes& roots) {
     const std::lock_guard lock(global_mutex(Lock::kGraph));
     const Snapshot snapshot(roots);
-    if (std::ranges::any_of(snapshot.nodes(), [](const Node& node) { return node.lazy().in_flight; })) return false;
+    if (another_thread_computes([&](const Node& node) { return snapshot.contains(node); })) return false;
     choose_outputs(snapshot, roots);
     if (outputs_.empty()) return true;
+    begin_flight(outputs_);
     arguments_ = snapshot.arguments();
     key_ = snapshot.key(outputs_) + device_.name() + std::to_string(thread_count());
     cached_ = find_plan(key_, arguments_);
@@ -61,9 +57,12 @@ class Realization {
       cached_.plan = std::make_shared<const Plan>(graph_.inputs, graph_.outputs, device_);
       keep_plan(std::move(key_), cached_, arguments_);
     }
-    const auto buffers = cached_.plan->run(std::move(inputs_), arguments_);
+    Overwrite overwrite;
+    const auto buffers = cached_.plan->run(std::move(inputs_), arguments_, overwrite);
     const std::lock_guard lock(global_mutex(Lock::kGraph));
-    for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].lazy().buffer = buffers[i];
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      if (!outputs_[i].lazy().buffer) outputs_[i].lazy().buffer = buffers[i];  // a signal handler may have come first
+    }
     drop_histories(ending_);
   }
 
@@ -78,6 +77,9 @@ class Realization {
   /// Besides the roots, a value is kept when it is needed for the second time and may be needed again. That bounds the
   /// work of a loop that reads something from a chain which it keeps extending.
   static bool is_worth_keeping(const Node& node, const Facts& facts, int64_t largest_input) {
+    // A tensor that was written in part is stored anyway, and keeping it lets the write happen in place.
+    if (node.is(Op::kIdentity) && node[0].is(Op::kScatter) && facts.outlives && !node.lazy().owner.expired())
+      return true;
     if (!node.lazy().computed_before || !facts.outlives || !facts.has_new_user) return false;
     if (node.operands().empty() || is_movement(node.op())) return false;
     constexpr int64_t kAlwaysSmall = 1 << 22;
@@ -126,7 +128,7 @@ class Realization {
     if (max_numel(node.shape()) == 0) {
       node.lazy().buffer = std::make_shared<Buffer>(0);
     } else {
-      outputs_.emplace_back(node).lazy().in_flight = true;
+      outputs_.push_back(node);
     }
   }
 
@@ -144,7 +146,32 @@ void realize_together(const Nodes& roots, const Device& device) {
   while (true) {
     Realization realization(device);
     if (realization.prepare(roots)) return realization.run();
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    wait_for_flights();
+  }
+}
+
+/// A write with an index out of range is refused late. Its target would raise for ever if it kept that value.
+void undo_failing_writes(const Nodes& roots, const Device& device) {
+  std::vector<std::shared_ptr<Cell>> targets;
+  {
+    const std::lock_guard lock(global_mutex(Lock::kGraph));
+    for (const Node& node : topological_order(roots, Snapshot::needs)) {
+      const std::shared_ptr<Cell> owner = node.lazy().owner.lock();
+      if (owner && owner->was_written() && !node.lazy().buffer) targets.push_back(owner);
+    }
+  }
+  const auto fails = [&](Cell& target) {
+    try {
+      // Through an alias, so that trying it ends no history.
+      realize_together({lazy_alias(Op::kDetach, target.value())}, device);
+      return false;
+    } catch (const IndexError&) {
+      return true;
+    }
+  };
+  for (const auto& target : targets) {
+    while (fails(*target) && target->undo_write()) {
+    }
   }
 }
 
@@ -167,11 +194,15 @@ void realize_nodes(Nodes roots, Device* device) {
   }
   check_interrupt();
   try {
-    realize_together(roots, *device);
-  } catch (const Error&) {  // perhaps from one of the writes, which will raise it again when it is read
-    if (roots.size() == asked) throw;
-    roots.resize(asked);
-    realize_together(roots, *device);
+    try {
+      realize_together(roots, *device);
+    } catch (const Error&) {  // perhaps from one of the writes, which will raise it again when it is read
+      if (roots.size() == asked) throw;
+      realize_together(Nodes(roots.begin(), roots.begin() + static_cast<ptrdiff_t>(asked)), *device);
+    }
+  } catch (const IndexError&) {
+    undo_failing_writes(roots, *device);
+    throw;
   }
 }
 

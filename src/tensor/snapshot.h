@@ -17,6 +17,7 @@ class Snapshot {
   /// Every node that the roots need, operands first. It holds one reference to each.
   const Nodes& nodes() const { return nodes_; }
   size_t position(const Node& node) const { return positions_.at(node.identity()); }
+  bool contains(const Node& node) const { return positions_.contains(node.identity()); }
   /// The operands that computing `node` needs.
   static std::span<const Node> needs(const Node& node);
 

@@ -67,6 +67,8 @@ class Optimizer:
 
     def step(self) -> None:
         """Updates each parameter that has a gradient. It needs training mode."""
+        # A bad batch, or one that does not fit in memory, must fail before any weight depends on it.
+        _core.realize([grad for param in self.params if (grad := param.grad) is not None])
         _core.realize(self.schedule_step())
 
     def schedule_step(self) -> list[Tensor]:

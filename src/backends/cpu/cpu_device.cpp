@@ -16,6 +16,9 @@
 namespace gradine::internal {
 namespace {
 
+/// Ample to compile and load a kernel on each of several threads.
+constexpr int64_t kCompilerBytes = 64 << 20;
+
 /// This thread's scratch memory, or null if there is not enough.
 void* scratch(int64_t bytes) noexcept {
   thread_local std::optional<Buffer> memory;
@@ -87,6 +90,7 @@ class CpuDevice : public Device {
   std::string render(const LoopNest& nest) const override { return render_llvm(nest).text; }
 
   std::unique_ptr<Program> compile(const LoopNest& nest, const Target& target) const override {
+    require_free_memory(kCompilerBytes);
     const LlvmModule module = render_llvm(nest);
     const std::string key = fmt::format("{} {} {}\n{}", cpu_.triple, cpu_.cpu, cpu_.features, module.text);
     std::optional<std::string> object = cache_load(key);

@@ -1,13 +1,11 @@
 // Random numbers. Each element is the Threefry hash of its own value of a counter, so nothing depends on when or in
-// what order it is computed. The key and the counter are tensors, which is why a jitted function draws afresh.
+// what order it is computed. The key and the counter come as a tensor, which a jitted function gets afresh.
 #include <array>
 #include <cmath>
-#include <map>
-#include <mutex>
 #include <numbers>
-#include <random>
 
 #include "gradine/context.h"
+#include "tensor/generator.h"
 #include "tensor/ops/common.h"
 #include "tensor/sort.h"
 
@@ -43,59 +41,13 @@ Words threefry(const Words& key, const Words& counter) {
   return {a, b};
 }
 
-/// Scalars of uint64. They are written to and never rebound, so that captured functions keep seeing them.
-struct Generator {
-  Tensor key;
-  Tensor counter;
-};
-
-class Generators {
- public:
-  /// Calls `use` with a device's generator, which no other thread has meanwhile.
-  template <class Use>
-  static auto with(const std::string& device, const Use& use) {
-    const std::string canonical = Tensor::zeros({}, DType::kBool, device).device();
-    Generators& all = instance();
-    const std::lock_guard lock(all.mutex_);
-    auto found = all.by_device_.find(canonical);
-    if (found == all.by_device_.end()) {
-      const auto scalar = [&](uint64_t value) { return Tensor::from(std::vector{value}, {}, canonical); };
-      found = all.by_device_.emplace(canonical, Generator{scalar(all.seed_), scalar(0)}).first;
-    }
-    return use(found->second);
-  }
-
-  static void seed(uint64_t seed) {
-    Generators& all = instance();
-    const std::lock_guard lock(all.mutex_);
-    all.seed_ = seed;
-    for (const auto& [device, generator] : all.by_device_) {
-      realize({generator.key.assign(generator.key.full_like(seed)),
-               generator.counter.assign(generator.counter.zeros_like())});
-    }
-  }
-
- private:
-  static Generators& instance() {
-    static auto* const generators = new Generators;  // never destroyed: its tensors would outlive their devices
-    return *generators;
-  }
-
-  std::mutex mutex_;
-  uint64_t seed_ = uint64_t{std::random_device()()} << 32 | std::random_device()();
-  std::map<std::string, Generator> by_device_;
-};
-
 /// 64 random bits for each element.
 Words draw(std::string_view op, const Shape& shape, const std::string& device) {
   check_shape(op, shape);
   const Dim count = numel(shape);
-  return Generators::with(device, [&](const Generator& generator) {
-    const Tensor counters = reshaped(primitive::iota(count), shape).cast(DType::kUInt64) + generator.counter;
-    // Left pending, the additions would pile up, and each draw would compute all of those before it.
-    generator.counter.assign(generator.counter + count).realize();
-    return threefry(split_words(generator.key), split_words(counters));
-  });
+  const Tensor state = internal::reserve_draws(device, count);
+  const Tensor counters = reshaped(primitive::iota(count), shape).cast(DType::kUInt64) + state[1];
+  return threefry(split_words(state[0]), split_words(counters));
 }
 
 int significand_bits(DType dtype) {
@@ -144,12 +96,10 @@ double fan_in(const Shape& shape) { return at_least_one(numel(without_axes(shape
 
 }  // namespace
 
-void Tensor::manual_seed(uint64_t seed) { Generators::seed(seed); }
+void Tensor::manual_seed(uint64_t seed) { internal::seed_generators(seed); }
 
 Tensor Tensor::random_state(const std::string& device) {
-  return Generators::with(device, [](const Generator& generator) {
-    return stack({generator.key, generator.counter}).bitcast(DType::kUInt32).clone().realize();
-  });
+  return internal::reserve_draws(device, 0).bitcast(DType::kUInt32).clone();
 }
 
 void Tensor::set_random_state(const Tensor& state, const std::string& device) {
@@ -157,10 +107,9 @@ void Tensor::set_random_state(const Tensor& state, const std::string& device) {
     fail<ValueError>("set_random_state: needs the 4 uint32 that random_state gives, not {} of {}",
                      to_string(state.shape()), name(state.dtype()));
   }
-  Generators::with(device, [&](const Generator& generator) {
-    const Tensor both = state.to(generator.key.device()).bitcast(DType::kUInt64);
-    gradine::realize({generator.key.assign(both[0]), generator.counter.assign(both[1])});
-  });
+  internal::GeneratorState words;
+  state.read(std::as_writable_bytes(std::span(&words, 1)));
+  internal::set_generator(device, words);
 }
 
 Tensor Tensor::rand(const Shape& shape, OptionalDType dtype, const std::string& device) {
