@@ -20,6 +20,7 @@ SECTIONS = [
     ("Tensor: movement and indexing", "_tensor/movement.py", "Movement"),
     ("Tensor: reductions, scans and sorting", "_tensor/reductions.py", "Reductions"),
     ("Tensor: linear algebra, networks and losses", "_tensor/networks.py", "Networks"),
+    ("Tensor: shared memory", "_tensor/sharing.py", "Sharing"),
     ("`gradine.nn`: layers", "nn/layers.py", None),
     ("`gradine.nn`: normalisation", "nn/norms.py", None),
     ("`gradine.nn.optim`", "nn/optim.py", None),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator
@@ -102,15 +103,19 @@ class _Captures:
         self.results: dict[str, Structure] = {}
 
 
+# One for all caches, so that a fork can hold it: a child would wait for ever for another thread's lock.
+_LOCK = threading.RLock()
+os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release)
+
+
 class _Cache:
-    __slots__ = ("captures", "lock")
+    __slots__ = ("captures",)
 
     def __init__(self) -> None:
         self.captures: dict[Structure, _Captures] = {}
-        self.lock = threading.RLock()
 
     def find(self, structure: Structure) -> _Captures:
-        with self.lock:
+        with _LOCK:
             found = self.captures.pop(structure, None)
             captures = self.captures[structure] = found or _Captures()
             if len(self.captures) > _MAX_STRUCTURES:
@@ -180,7 +185,7 @@ class TinyJit(Generic[Result]):
     def reset(self) -> None:
         """Forgets every capture."""
         for cache in (self._cache, *(cache for cache, _ in list(self._instances.values()))):
-            with cache.lock:
+            with _LOCK:
                 cache.captures.clear()
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -8,10 +8,11 @@ import pytest
 from gradine import Tensor
 
 IN_CHILD = """
-import os, signal, threading
+import os, signal, sys, threading
+sys.setswitchinterval(1e-5)
 def in_child(check):
     if (pid := os.fork()) == 0:
-        signal.alarm(60)
+        signal.alarm(30)
         try: os._exit(0 if check() else 1)
         finally: os._exit(2)
     return os.waitpid(pid, 0)[1]
