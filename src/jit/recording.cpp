@@ -37,12 +37,6 @@ class Rebinding {
   std::optional<Transform> transform_;
 };
 
-bool has_history(Cell& cell) {
-  const Node value = cell.value();
-  const std::lock_guard lock(global_mutex(Lock::kGraph));
-  return keeps_history(value);
-}
-
 }  // namespace
 
 Nodes variables_in(const Jit::Values& arguments) {
@@ -62,9 +56,9 @@ class Recording::Builder {
  public:
   Builder(Recording& recording, Capture& capture) : recording_(recording), capture_(capture) {}
 
-  void describe(const Jit::Values& stand_ins, const Jit::Values& results) {
+  void describe(const Jit::Values& arguments, const Jit::Values& stand_ins, const Jit::Values& results) {
     for (const Tensor& result : results.tensors) recording_.results_.push_back(hand_out(result.cell()));
-    const Nodes returned = values_;
+    Nodes returned = values_;
     for (size_t i = 0; i < capture_.uses().size(); ++i) {  // handing out may add uses
       const Capture::Use& use = capture_.uses()[i];
       Slot slot{.captured = use.cell,
@@ -72,13 +66,22 @@ class Recording::Builder {
                 .device = use.cell->device(),
                 .wants_grad = use.cell->wants_grad()};
       if (use.after) slot.after = compute(use.after, use.cell->device());
+      slot.after_has_history = use.after && use.after.lazy().tracked && !slot.wants_grad;
+      if (slot.after_has_history) returned.push_back(use.after);
       if (use.grad_before) slot.had_grad = *use.grad_before != nullptr;
       slot.differentiated = use.differentiated;
       slot.sets_grad = use.grad_after.has_value();
       if (slot.sets_grad && *use.grad_after) slot.grad_after = hand_out(*use.grad_after);
       recording_.slots_.push_back(std::move(slot));
     }
-    for (size_t i = 0; i < stand_ins.tensors.size(); ++i) redirect(*stand_ins.tensors[i].cell()).argument = i;
+    for (size_t i = 0; i < stand_ins.tensors.size(); ++i) {
+      const Cell& given = *arguments.tensors[i].cell();
+      Cell& stand_in = *stand_ins.tensors[i].cell();
+      Slot& slot = redirect(stand_in);
+      slot.argument = i;
+      slot.wants_grad = given.wants_grad();
+      if (stand_in.requires_grad != given.requires_grad) slot.sets_requires_grad = stand_in.requires_grad;
+    }
     const Nodes reached = topological_order(returned, differentiable_operands);
     const NodeSet feeding(reached.begin(), reached.end());
     for (size_t i = 0; i < recording_.slots_.size(); ++i) {
@@ -163,7 +166,7 @@ Recording::Recording(const Jit::Values& arguments, const std::function<Jit::Valu
   Jit::Values stand_ins = arguments;
   for (Tensor& tensor : stand_ins.tensors) tensor = Tensor(capture.stand_in(*tensor.cell()));
   Builder builder(*this, capture);
-  builder.describe(stand_ins, body(stand_ins));
+  builder.describe(arguments, stand_ins, body(stand_ins));
   builder.compile();
 }
 
@@ -178,6 +181,26 @@ std::vector<std::shared_ptr<Cell>> Recording::resolve(const Jit::Values& argumen
     }
   }
   return cells;
+}
+
+/// A replay's gradients stop at its inputs, where the function's would go on into what those were computed from.
+bool Recording::gradient_leads_outside(const std::vector<std::shared_ptr<Cell>>& cells) const {
+  const auto is_target = [&](const std::shared_ptr<Cell>& source) {
+    const size_t slot = std::ranges::find(cells, source) - cells.begin();
+    return source->wants_grad() || (slot < cells.size() && (slots_[slot].differentiated || slots_[slot].sets_grad));
+  };
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const Node value = cells[i]->value();
+    const std::lock_guard lock(global_mutex(Lock::kGraph));
+    if (keeps_history(value)) return true;
+    if (!slots_[i].argument || !is_float(value.dtype())) continue;
+    const std::shared_ptr<const Lineage> lineage = lineage_from({&value, 1});
+    if (!lineage) continue;
+    for (const auto& source : lineage->living()) {
+      if (source != cells[i] && is_target(source)) return true;
+    }
+  }
+  return false;
 }
 
 Recording::Fit Recording::fits(const Jit::Values& arguments) const {
@@ -196,8 +219,8 @@ Recording::Fit Recording::fits(const Jit::Values& arguments) const {
       const bool matters = changes || (differentiates_ && (slots_[i].differentiated || slots_[j].differentiated));
       if (i != j && matters && &cells[i]->root() == &cells[j]->root()) return Fit::kNotThisCall;
     }
-    if (differentiates_ && has_history(*cells[i])) return Fit::kNotThisCall;
   }
+  if (differentiates_ && gradient_leads_outside(cells)) return Fit::kNotThisCall;
   Rebinding rebind(variables_, arguments);
   return std::ranges::all_of(assumptions_, [&](const Dim& size) { return rebind(size).current() >= 0; })
              ? Fit::kYes
@@ -266,8 +289,16 @@ Jit::Values Recording::replay(const Jit::Values& arguments) const {
   }
   for (size_t i = 0; i < slots_.size(); ++i) {
     const Slot& slot = slots_[i];
-    if (slot.after && cells[i]->is_view()) cells[i]->write(value(*slot.after), History::kEnd);
-    if (slot.after && !cells[i]->is_view()) cells[i]->set(value(*slot.after));
+    if (slot.after) {
+      const Node after = value(*slot.after);
+      if (slot.after_has_history) after.lazy().lineage = lineage;
+      if (cells[i]->is_view()) {
+        cells[i]->write(after, History::kEnd);
+      } else {
+        cells[i]->set(after);
+      }
+    }
+    if (slot.sets_requires_grad) Tensor(cells[i]).requires_grad_(*slot.sets_requires_grad);
     if (slot.sets_grad) cells[i]->set_grad(slot.grad_after ? tensors[*slot.grad_after].cell() : nullptr);
   }
   Jit::Values results{{}, rebind(result_dims_), result_rest_};

@@ -45,6 +45,8 @@ class Recording {
     bool sets_grad = false;
     std::optional<size_t> grad_after = {};  // a position in `tensors_`
     bool feeds_results = false;
+    bool after_has_history = false;
+    std::optional<bool> sets_requires_grad = {};  // of an argument
   };
 
   /// A node that the plan computes.
@@ -69,6 +71,7 @@ class Recording {
   class Builder;
 
   std::vector<std::shared_ptr<Cell>> resolve(const Jit::Values& arguments) const;
+  bool gradient_leads_outside(const std::vector<std::shared_ptr<Cell>>& cells) const;
   std::vector<Plan::Input> gather_inputs(const std::vector<std::shared_ptr<Cell>>& cells, Nodes& sources) const;
 
   std::vector<Slot> slots_;

@@ -43,15 +43,26 @@ def test_a_gradient_follows_an_arguments_history_out_of_the_function(maybe_jit, 
     assert outer.grad.tolist() == [24, 32]
 
 
-def test_a_gradient_for_an_argument_is_replayed(maybe_jit):
-    @maybe_jit
+def test_a_gradient_follows_an_unrealised_argument_to_a_captured_tensor(maybe_jit):
+    x = Tensor([1.0, 2.0])
+    slope = maybe_jit(lambda y: (y * x).sum().gradient(x)[0])
+    assert [slope(Tensor([1.0, 1.0])).tolist() for _ in range(3)] == [[1, 1]] * 3
+    assert slope(x * 2).tolist() == [4, 8]
+
+
+def test_a_gradient_for_an_argument_is_replayed():
+    calls = []
+
+    @TinyJit
     def slope(x):
+        calls.append(x)
         (x.requires_grad_() * x).sum().backward()
         return x.grad
 
     for i in range(4):
         x = Tensor([float(i)])
-        assert slope(x).tolist() == x.grad.tolist() == [2 * i]
+        assert slope(x).tolist() == x.grad.tolist() == [2 * i] and x.requires_grad
+    assert len(calls) == 2
 
 
 def test_gradients_accumulate_over_calls(maybe_jit):
@@ -70,6 +81,20 @@ def test_a_gradient_through_a_replayed_result_raises_and_is_never_silently_parti
     results = [forward(Tensor([1.0, 1.0])) for _ in range(3)]
     with pytest.raises(RuntimeError, match="jitted function"):
         (results[-1] + weight).sum().backward()
+
+
+def test_a_gradient_through_a_replayed_write_raises():
+    x, total = Tensor([1.0, 2.0], requires_grad=True), Tensor([0.0, 0.0])
+
+    @TinyJit
+    def add():
+        nonlocal total
+        total += x * x
+
+    for _ in range(3):
+        add()
+    with pytest.raises(RuntimeError, match="jitted function"):
+        total.sum().gradient(x)
 
 
 def test_later_loaded_weights_are_seen():
