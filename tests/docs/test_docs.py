@@ -38,6 +38,11 @@ def for_each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", FENCED.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @for_each([page for page in PAGES if blocks(page, "python")])
 def test_python_examples_print_what_they_promise(page):
     program = "\n".join(blocks(page, "python"))
@@ -69,6 +74,15 @@ def test_cpp_examples_build_with_the_documented_cmake_project_and_print_what_the
 @for_each(PAGES)
 def test_every_block_is_run_or_marked_as_something_else(page):
     assert {marked for marked, _ in FENCED.findall(page.read_text())} <= {"python", "cpp", "cmake", "sh", "text"}
+
+
+@for_each(PAGES)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", page.read_text()))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
