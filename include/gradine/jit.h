@@ -91,11 +91,11 @@ struct Unflattener {
 
 }  // namespace internal
 
-/// Wraps `function`. Its arguments and result may be tensors, sizes, numbers, strings, and tuples or containers of them.
+/// Wraps `function`. It may take and return tensors, sizes, numbers, strings, and tuples or containers of them.
 template <class Function>
 auto jit(Function function) {
-  return [function = std::make_shared<Function>(std::move(function)), core = Jit()]<class... Arguments>(
-             const Arguments&... arguments) {
+  return [function = std::make_shared<Function>(std::move(function)),
+          core = Jit()]<class... Arguments>(const Arguments&... arguments) {
     using Result = std::remove_cvref_t<std::invoke_result_t<Function&, const Arguments&...>>;
     Jit::Values flat;
     (internal::flatten(arguments, flat), ...);

@@ -50,7 +50,7 @@ class Tensor {
   Tensor realize() const;
   /// Computes the value and copies it out, row-major. `bytes` must have exactly its size.
   void read(std::span<std::byte> bytes) const;
-  /// The same value, stored in memory instead of being fused into its consumers.
+  /// The same value, computed once: it is stored, unless one kernel uses all of it element for element.
   Tensor contiguous() const;
   /// An equal tensor that shares nothing writable with this one. Gradients flow through it.
   Tensor clone() const;

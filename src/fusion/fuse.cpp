@@ -147,7 +147,8 @@ class Fuser {
     ElementBuilder builder(homes_, kernel);
     const Node index = builder.element(check[0], indices);
     const Node size = builder.element(check[1], {});
-    const Node wrapped = select(build(Op::kLess, {index, integer(0)}), build(Op::kAdd, {index, size}), index);
+    const Node wrapped =
+        select(build(Op::kLess, {index, integer(0)}), build(Op::kAdd, {index, builder.element(check[2], {})}), index);
     const Node bad = elementwise(Op::kLessEqual, {bitcast(size, DType::kUInt64), bitcast(wrapped, DType::kUInt64)});
     const Home& home = settle(check, {check.shape()});
     const Node fault = new_buffer(DType::kInt64, 2);

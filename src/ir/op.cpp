@@ -78,7 +78,7 @@ constexpr std::array kOps{
     other("scan", 1, kTensorGraph),
     other("gather", -1, kTensorGraph),
     other("scatter", -1, kTensorGraph),
-    other("checkindex", 2, kTensorGraph),
+    other("checkindex", 3, kTensorGraph),
     other("contiguous", 1, kTensorGraph),
     other("identity", -1, 0),
     other("detach", 1, 0),

@@ -73,7 +73,7 @@ enum class Op : uint8_t {
   kScan,
   kGather,      // (source, an index for each of its axes)
   kScatter,     // (base, values, an index for each of the base's axes)
-  kCheckIndex,  // (indices, size): raises if one is outside [-size, size), and wraps the negative ones
+  kCheckIndex,  // (indices, size, wrap): adds `wrap` to the negative ones, and raises unless all are in [0, size)
   kContiguous,  // must be stored
   kIdentity,    // with a second operand, the gradient goes to that one
   kDetach,

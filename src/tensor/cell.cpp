@@ -43,7 +43,7 @@ Node with_view_written(const Node& base, const std::vector<const Node*>& steps, 
     if (op == Op::kExpand || op == Op::kPad) {
       fail<ValueError>(
           "assign: cannot write through {}: its elements are not each an element of the base. Write to a clone()",
-          info(op).name);
+          op == Op::kPad ? "pad" : "expand or overlapping windows");
     }
     covers_base = covers_base && op != Op::kShrink && op != Op::kSlide;
   }

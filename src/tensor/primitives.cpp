@@ -77,6 +77,11 @@ Tensor tiles(const Tensor& x, const std::vector<int64_t>& sizes) {
   return permute(reshape(shrink(x, Shape(covered.size(), 0), covered), split), order);
 }
 
+Tensor checked(const Tensor& indices, const Dim& size, const Dim& wrap) {
+  const Nodes operands{internal::cast(value_of(indices), DType::kInt64), size.expression(), wrap.expression()};
+  return Cell::hold(Node::make(Op::kCheckIndex, DType::kInt64, indices.shape(), operands), indices.cell()->device());
+}
+
 uint64_t as_bits(const std::vector<int>& axes) {
   uint64_t bits = 0;
   for (const int axis : axes) bits |= uint64_t{1} << axis;
@@ -178,10 +183,8 @@ Tensor scan(Op combine, const Tensor& x, int axis) {
   return unary(Op::kScan, x.dtype(), x, Combiner{for_dtype(combine, x.dtype()), as_bits({axis})});
 }
 
-Tensor checked_indices(const Tensor& indices, const Dim& size) {
-  const Nodes operands{internal::cast(value_of(indices), DType::kInt64), size.expression()};
-  return Cell::hold(Node::make(Op::kCheckIndex, DType::kInt64, indices.shape(), operands), indices.cell()->device());
-}
+Tensor checked_indices(const Tensor& indices, const Dim& size) { return checked(indices, size, size); }
+Tensor checked_labels(const Tensor& labels, const Dim& size) { return checked(labels, size, 0); }
 
 Tensor gather(const Tensor& source, const std::vector<Tensor>& indices) {
   if (indices.empty()) return source.clone();

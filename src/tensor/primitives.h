@@ -56,6 +56,8 @@ Tensor scan(Op combine, const Tensor& x, int axis);
 /// `indices` as int64 in [0, size), negative ones counted from the end. One that is out of range raises an IndexError
 /// when the result is computed. Give it the indices before they are broadcast.
 Tensor checked_indices(const Tensor& indices, const Dim& size);
+/// The same, but a negative one is out of range.
+Tensor checked_labels(const Tensor& labels, const Dim& size);
 /// out[p] = source[indices[0][p], indices[1][p], ...]. There is one int64 index for each axis of `source`, all of one
 /// shape and in range: either checked, or a broadcast `iota`.
 Tensor gather(const Tensor& source, const std::vector<Tensor>& indices);

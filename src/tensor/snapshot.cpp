@@ -32,6 +32,8 @@ Node canonical(Op op, DType dtype, const Shape& shape, const Nodes& operands, Pa
   }
   if (op == Op::kReshape) return reshaped(operands[0].is(Op::kReshape) ? operands[0][0] : operands[0], shape);
   if (op == Op::kExpand && operands[0].is(Op::kExpand)) return expanded(operands[0][0], shape);
+  const auto is_checked = [&](const Node& indices) { return indices.is(Op::kCheckIndex) && indices[1] == operands[1]; };
+  if (op == Op::kCheckIndex && is_checked(operands[0])) return operands[0];
   if (op == Op::kContiguous) {
     const Node& source = operands[0].is(Op::kReshape) ? operands[0][0] : operands[0];
     if (source.is(Op::kBuffer) || source.is(Op::kContiguous) || source.is(Op::kScatter)) return operands[0];

@@ -76,6 +76,11 @@ TEST(Fusion, AnIndexUnderPaddingIsReadOnlyWhereItExists) {
   EXPECT_TRUE(holds(picked.pad({{1, 0}, {1, 1}}).flatten() * 2, {0, 0, 0, 0, 0, 0, 4, 4, 2, 0}));
 }
 
+TEST(Fusion, AFailedIndexCheckNamesTheIndex) {
+  EXPECT_THAT([] { data({2, 3}).cross_entropy(ints({0, -1})).realize(); },
+              testing::ThrowsMessage<IndexError>(testing::HasSubstr("index -1 is out of range for an axis of size 3")));
+}
+
 Tensor one_hot_rows(const Tensor& ids, int64_t classes, DType dtype) {
   return ids.unsqueeze(1).eq(Tensor::arange(classes)).cast(dtype);
 }

@@ -19,8 +19,7 @@ class Labels {
       : axis_(axis),
         labels_(checked(op, scores, axis, target).cast(DType::kInt64).unsqueeze(axis)),
         counted_(labels_ != ignored) {
-    // A negative label must be refused, not counted from the end.
-    labels_ = counted_.where((labels_ < 0).where(scores.size(axis), labels_), 0);
+    labels_ = primitive::checked_labels(counted_.where(labels_, 0), scores.size(axis));
   }
 
   Tensor pick(const Tensor& scores) const { return scores.gather(axis_, labels_); }
