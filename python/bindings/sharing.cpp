@@ -79,7 +79,7 @@ class Loan {
 std::optional<Tensor> dense_view(const Foreign& array, DType dtype, const std::string& device) {
   std::vector<int> order(array.ndim());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int axis) { return std::abs(array.stride(axis)); });
+  std::ranges::sort(order, {}, [&](int axis) { return std::pair(-std::abs(array.stride(axis)), axis); });
 
   Shape stored(array.ndim());
   std::vector<int> places(array.ndim());

@@ -112,7 +112,6 @@ struct LazyState {
   std::shared_ptr<const Lineage> lineage;  // the history that realising dropped
   std::atomic<bool> tracked = false;       // realising keeps the history
   bool computed_before = false;            // as part of another result
-  bool in_flight = false;                  // some thread is computing it
 };
 
 /// A counted handle to a node.
