@@ -71,14 +71,16 @@ Node normalize_sum(const Node& node) {
   return sum.node();
 }
 
+/// Whether `node` is a short chain of comparisons of indices.
+bool is_index_mask(const Node& node) {
+  const Node* link = &node;
+  for (int depth = 0; depth < 32 && link->is(Op::kAnd) && (*link)[1].is(Op::kLess); ++depth) link = &(*link)[0];
+  return link->is(Op::kLess) && is_index((*link)[0]);
+}
+
 /// Masks over indices are kept in normal form. Other conjunctions could be any size, and are left alone.
 Node normalize_mask(const Node& node) {
-  const auto is_mask = [](const Node& each) {
-    const Node* link = &each;
-    for (int depth = 0; depth < 32 && link->is(Op::kAnd) && (*link)[1].is(Op::kLess); ++depth) link = &(*link)[0];
-    return link->is(Op::kLess) && is_index((*link)[0]);
-  };
-  return node.dtype() == DType::kBool && is_mask(node[0]) && is_mask(node[1]) ? both(node[0], node[1]) : Node();
+  return is_index_mask(node[0]) && is_index_mask(node[1]) ? both(node[0], node[1]) : Node();
 }
 
 Node negate_mask(const Node& node) { return node.dtype() == DType::kBool ? negation(node[0]) : Node(); }
@@ -98,8 +100,9 @@ Node skip_bitcast(const Node& node) { return node[0].is(Op::kBitcast) ? bitcast(
 
 Node where_into_load(const Node& node) {
   const Node& read = node[1];
-  if (!read.is(Op::kLoad) || !is_const(node[2]) || is_true(read[2])) return {};
-  if (read[2] != node[0] && read[3] != node[2]) return {};
+  if (!read.is(Op::kLoad) || !is_const(node[2])) return {};
+  // A condition on data stays outside a plain load, which would otherwise have to wait for it.
+  if (is_true(read[2]) ? !is_index_mask(node[0]) : read[2] != node[0] && read[3] != node[2]) return {};
   return simplify_root(load(read[0], read[1], both(read[2], node[0]), node[2]));
 }
 
@@ -116,6 +119,7 @@ std::vector<Rule> make_rules() {
     rules.emplace_back("index-algebra", any(op), &index_algebra);
   }
   // clang-format off
+  // NOLINTBEGIN(misc-redundant-expression)
   rules.insert(rules.end(), {
       {"add-zero",         x + 0,                        x,  kForIntegers},  // for floats, -0 + 0 is 0
       {"sub-zero",         x - 0,                        x},
@@ -160,6 +164,7 @@ std::vector<Rule> make_rules() {
       {"skip-bitcast",     any(Op::kBitcast),            &skip_bitcast},
       {"dead-load",        any(Op::kLoad),               &dead_load},
   });
+  // NOLINTEND(misc-redundant-expression)
   // clang-format on
   return rules;
 }

@@ -8,6 +8,7 @@
 #include "ir/evaluate.h"
 #include "ir/sampling.h"
 #include "ir/verify.h"
+#include "symbolic/index.h"
 
 namespace gradine::internal {
 namespace {
@@ -183,6 +184,14 @@ TEST(Simplify, SubstitutesAllAtOnce) {
   const Node b = argument(1, kFloat32);
   EXPECT_EQ(substitute(elementwise(Op::kSub, {a, b}), {{a, b}, {b, a}}), elementwise(Op::kSub, {b, a}));
   EXPECT_EQ(substitute(elementwise(Op::kMul, {a, b}), {{b, constant(1, kFloat32)}}), a);
+}
+
+TEST(Simplify, AWhereAroundALoadMovesIntoItsMask) {
+  const Node source = buffer({0}, DType::kFloat32, {10});
+  const Node position = range(0, 10);
+  const Node mask = less(position, integer(4));
+  const Node fill = constant(7, DType::kFloat32);
+  EXPECT_EQ(select(mask, load(source, position), fill), load(source, position, mask, fill));
 }
 
 }  // namespace
