@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gradine/context.h"
 #include "runtime/counters.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
@@ -17,9 +18,10 @@ namespace {
 /// Moves sizes from the variables of the recorded call to those of this one.
 class Rebinding {
  public:
-  Rebinding(const Nodes& recorded, const Jit::Values& arguments) {
+  Rebinding(const Nodes& recorded, const Jit::Values& arguments)
+      : Rebinding(recorded, recorded.empty() ? Nodes{} : variables_in(arguments)) {}
+  Rebinding(const Nodes& recorded, const Nodes& present) {
     if (recorded.empty()) return;
-    const Nodes present = variables_in(arguments);
     Replacements replacements;
     for (size_t i = 0; i < recorded.size(); ++i) replacements.emplace_back(recorded[i], present[i]);
     transform_ = substitution(replacements);
@@ -36,6 +38,27 @@ class Rebinding {
  private:
   std::optional<Transform> transform_;
 };
+
+/// `base` seen along a recorded view's path.
+Tensor viewed(Tensor base, const Node& path, Rebinding& rebind) {
+  for (const Node& step : topological_order(path)) {
+    Payload payload = step.payload();
+    if (auto* part = std::get_if<Offsets>(&payload)) part->offsets = rebind(part->offsets);
+    base = Cell::view(base, step.op(), rebind(step.shape()), std::move(payload));
+  }
+  return base;
+}
+
+/// Variables for a capture that no other is equal to, so that one which the function holds is not taken for an
+/// argument.
+Nodes private_copies(Nodes variables) {
+  for (Node& variable : variables) {
+    Binding binding = variable.as<Binding>();
+    binding.name += '\'';
+    variable = Node::make(Op::kVariable, DType::kInt64, {}, {}, std::move(binding));
+  }
+  return variables;
+}
 
 }  // namespace
 
@@ -57,6 +80,7 @@ class Recording::Builder {
   Builder(Recording& recording, Capture& capture) : recording_(recording), capture_(capture) {}
 
   void describe(const Jit::Values& arguments, const Jit::Values& stand_ins, const Jit::Values& results) {
+    for (const Tensor& result : results.tensors) returned_.insert(result.cell().get());
     for (const Tensor& result : results.tensors) recording_.results_.push_back(hand_out(result.cell()));
     Nodes returned = values_;
     for (size_t i = 0; i < capture_.uses().size(); ++i) {  // handing out may add uses
@@ -144,12 +168,18 @@ class Recording::Builder {
   }
 
   size_t hand_out(const std::shared_ptr<Cell>& cell) {
-    const auto [entry, is_new] = handed_.emplace(cell.get(), recording_.tensors_.size());
-    if (!is_new) return entry->second;
-    const bool outside = Capture::watching(*cell) != nullptr;
-    recording_.tensors_.push_back(
-        {outside, outside ? slot_position(*cell) : compute(cell->value(), cell->device()), cell->device()});
-    return entry->second;
+    if (const auto known = handed_.find(cell.get()); known != handed_.end()) return known->second;
+    Cell& root = cell->root();
+    Handed handed{Handed::Kind::kNew, 0, cell->device()};
+    if (Capture::watching(*cell) != nullptr) {
+      handed = {Handed::Kind::kSlot, slot_position(*cell)};
+    } else if (cell->is_view() && (Capture::watching(root) != nullptr || returned_.contains(&root))) {
+      handed = {Handed::Kind::kView, hand_out(root.shared_from_this()), nullptr, cell->path()};
+    } else {
+      handed.position = compute(cell->value(), cell->device());
+    }
+    recording_.tensors_.push_back(std::move(handed));
+    return handed_[cell.get()] = recording_.tensors_.size() - 1;
   }
 
   Recording& recording_;
@@ -157,14 +187,16 @@ class Recording::Builder {
   Device* device_ = nullptr;
   Nodes values_;
   Nodes outputs_;
+  std::unordered_set<const Cell*> returned_;
   std::unordered_map<const Cell*, size_t> handed_;
 };
 
 Recording::Recording(const Jit::Values& arguments, const std::function<Jit::Values(const Jit::Values&)>& body)
-    : variables_(variables_in(arguments)) {
+    : variables_(private_copies(variables_in(arguments))) {
+  Rebinding rename(variables_in(arguments), variables_);
   Capture capture;
-  Jit::Values stand_ins = arguments;
-  for (Tensor& tensor : stand_ins.tensors) tensor = Tensor(capture.stand_in(*tensor.cell()));
+  Jit::Values stand_ins{arguments.tensors, rename(arguments.dims), arguments.rest};
+  for (Tensor& tensor : stand_ins.tensors) tensor = Tensor(capture.stand_in(*tensor.cell(), rename(tensor.shape())));
   Builder builder(*this, capture);
   builder.describe(arguments, stand_ins, body(stand_ins));
   builder.compile();
@@ -203,6 +235,16 @@ bool Recording::gradient_leads_outside(const std::vector<std::shared_ptr<Cell>>&
   return false;
 }
 
+/// A replay's results have no history. Captured tensors count only while training, or a model whose weights require
+/// gradients could never be replayed for inference.
+bool Recording::results_need_history(const std::vector<std::shared_ptr<Cell>>& cells) const {
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const bool counts = slots_[i].feeds_results && (slots_[i].argument || settings().training);
+    if (counts && cells[i]->value().lazy().tracked) return true;
+  }
+  return false;
+}
+
 Recording::Fit Recording::fits(const Jit::Values& arguments) const {
   const auto cells = resolve(arguments);
   for (size_t i = 0; i < slots_.size(); ++i) {
@@ -220,7 +262,7 @@ Recording::Fit Recording::fits(const Jit::Values& arguments) const {
       if (i != j && matters && &cells[i]->root() == &cells[j]->root()) return Fit::kNotThisCall;
     }
   }
-  if (differentiates_ && gradient_leads_outside(cells)) return Fit::kNotThisCall;
+  if (differentiates_ ? gradient_leads_outside(cells) : results_need_history(cells)) return Fit::kNotThisCall;
   Rebinding rebind(variables_, arguments);
   return std::ranges::all_of(assumptions_, [&](const Dim& size) { return rebind(size).current() >= 0; })
              ? Fit::kYes
@@ -284,8 +326,12 @@ Jit::Values Recording::replay(const Jit::Values& arguments) const {
   };
   std::vector<Tensor> tensors;
   tensors.reserve(tensors_.size());
-  for (const auto& [is_slot, position, device] : tensors_) {
-    tensors.push_back(is_slot ? Tensor(cells[position]) : Cell::hold(value(position), device));
+  for (const auto& [kind, position, device, path] : tensors_) {
+    if (kind == Handed::Kind::kView) {
+      tensors.push_back(viewed(tensors[position], path, rebind));
+    } else {
+      tensors.push_back(kind == Handed::Kind::kSlot ? Tensor(cells[position]) : Cell::hold(value(position), device));
+    }
   }
   for (size_t i = 0; i < slots_.size(); ++i) {
     const Slot& slot = slots_[i];
@@ -304,7 +350,7 @@ Jit::Values Recording::replay(const Jit::Values& arguments) const {
   Jit::Values results{{}, rebind(result_dims_), result_rest_};
   for (const size_t position : results_) {
     results.tensors.push_back(tensors[position]);
-    if (!tensors_[position].is_slot) value_of(tensors[position]).lazy().lineage = lineage;
+    if (tensors_[position].kind == Handed::Kind::kNew) value_of(tensors[position]).lazy().lineage = lineage;
   }
   return results;
 }

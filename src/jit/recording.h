@@ -21,7 +21,7 @@ class Recording {
   enum class Fit : uint8_t {
     kYes,
     kOtherState,   // a captured tensor, or whether it has a gradient, is not as it was
-    kNotThisCall,  // tensors that it writes overlap, a gradient leads outside, or a symbolic slice is out of range
+    kNotThisCall,  // tensors that it writes overlap, a gradient crosses its edge, or a symbolic slice is out of range
   };
   /// `arguments` have the signature that it was recorded with.
   Fit fits(const Jit::Values& arguments) const;
@@ -56,11 +56,13 @@ class Recording {
     std::optional<size_t> output;  // none if it is empty
   };
 
-  /// A tensor that a replay hands out: one of the slots, or a new one.
+  /// A tensor that a replay hands out: one of the slots, a new one, or a view of one that the caller can also reach.
   struct Handed {
-    bool is_slot;
-    size_t position;  // in `slots_` or `values_`
-    Device* device;
+    enum class Kind : uint8_t { kSlot, kNew, kView };
+    Kind kind;
+    size_t position;  // in `slots_`, `values_` or `tensors_`
+    Device* device = nullptr;
+    Node path = {};
   };
 
   struct Draw {
@@ -72,6 +74,7 @@ class Recording {
 
   std::vector<std::shared_ptr<Cell>> resolve(const Jit::Values& arguments) const;
   bool gradient_leads_outside(const std::vector<std::shared_ptr<Cell>>& cells) const;
+  bool results_need_history(const std::vector<std::shared_ptr<Cell>>& cells) const;
   std::vector<Plan::Input> gather_inputs(const std::vector<std::shared_ptr<Cell>>& cells, Nodes& sources) const;
 
   std::vector<Slot> slots_;

@@ -42,11 +42,11 @@ Capture::Use& Capture::use_of(Cell& cell) {
   return *use;
 }
 
-Node Capture::placeholder_for(Cell& cell) {
+Node Capture::placeholder_for(Cell& cell, const Shape& shape) {
   const Suspension outside;
   const Node value = realized_value(cell);
   const std::lock_guard lock(global_mutex(Lock::kGraph));
-  Node placeholder = lazy_buffer(value.lazy().buffer, value.dtype(), value.shape());
+  Node placeholder = lazy_buffer(value.lazy().buffer, value.dtype(), shape);
   // A call that differentiates through such a history is not replayed, so nothing is cut.
   if (keeps_history(value)) return placeholder;
   placeholder.lazy().lineage =
@@ -54,8 +54,8 @@ Node Capture::placeholder_for(Cell& cell) {
   return placeholder;
 }
 
-std::shared_ptr<Cell> Capture::stand_in(Cell& cell) {
-  std::shared_ptr<Cell> copy = Cell::hold(placeholder_for(cell), cell.device()).cell();
+std::shared_ptr<Cell> Capture::stand_in(Cell& cell, const Shape& shape) {
+  std::shared_ptr<Cell> copy = Cell::hold(placeholder_for(cell, shape), cell.device()).cell();
   copy->capture_ = 0;
   copy->requires_grad = cell.requires_grad;
   copy->is_param = cell.is_param;
@@ -69,7 +69,7 @@ Node Capture::read(Cell& cell) {
   Use& use = use_of(cell);
   if (use.after) return use.after;
   if (!use.before) {
-    use.before = placeholder_for(cell);
+    use.before = placeholder_for(cell, cell.shape());
     use.before.lazy().owner = use.cell;
   }
   return use.before;
@@ -86,7 +86,7 @@ std::shared_ptr<Cell> Capture::read_grad(Cell& cell) {
   if (use.grad_after) return *use.grad_after;
   if (!use.grad_before) {
     const std::shared_ptr<Cell> grad = cell.own_grad();
-    use.grad_before = grad ? stand_in(*grad) : nullptr;
+    use.grad_before = grad ? stand_in(*grad, cell.shape()) : nullptr;
   }
   return *use.grad_before;
 }

@@ -48,7 +48,7 @@ class Capture {
   static void assume_not_negative(const Dim& size);
 
   /// A tensor from outside with the value and flags of `cell`, for one that replays will find elsewhere.
-  std::shared_ptr<Cell> stand_in(Cell& cell);
+  std::shared_ptr<Cell> stand_in(Cell& cell, const Shape& shape);
 
   Node read(Cell& cell);
   void write(Cell& cell, Node value);
@@ -66,7 +66,7 @@ class Capture {
   const std::vector<Dim>& assumptions() const { return assumptions_; }
 
  private:
-  Node placeholder_for(Cell& cell);
+  Node placeholder_for(Cell& cell, const Shape& shape);
 
   uint64_t id_;
   std::deque<Use> uses_;

@@ -29,6 +29,8 @@ class Cell : public std::enable_shared_from_this<Cell> {
   /// Null for a constant, which goes wherever it is used.
   Device* device() const { return base_ ? base_->device_ : device_; }
   bool is_view() const { return base_ != nullptr; }
+  /// A view's movement ops, as a chain whose first has no operand.
+  const Node& path() const { return node_; }
   /// The cell that holds the value: this one, or the one that it is a view of.
   Cell& root() { return base_ ? *base_ : *this; }
   /// When the value was last set, on a clock that all cells share.
@@ -73,7 +75,7 @@ class Cell : public std::enable_shared_from_this<Cell> {
   Device* device_ = nullptr;
   std::shared_ptr<Cell> base_;
   // Lock::kCells guards these two, since one thread may read a tensor that another is writing.
-  Node node_;  // the value; for a view, a chain of movement ops whose first has no operand
+  Node node_;  // the value, or a view's path
   std::shared_ptr<Cell> grad_;
   /// The earlier values, back to the last realised one. Holding them would keep their memory from being reused.
   std::vector<const void*> superseded_;

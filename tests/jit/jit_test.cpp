@@ -52,5 +52,40 @@ TEST(Jit, WritesACacheInPlaceAtASymbolicPosition) {
   EXPECT_EQ(counters().copies, 0);
 }
 
+TEST(Jit, AViewThatItReturnsIsStillAView) {
+  const Variable position("position", 0, 3);
+  const Tensor table = Tensor::zeros({4, 2}).realize();
+  const auto views = jit([&](const Tensor& x, const Dim& at) {
+    const Tensor doubled = x * 2;
+    return std::tuple(table[at], doubled[1], doubled);
+  });
+  for (int call = 0; call < 4; ++call) {
+    const auto [row, part, whole] = views(floats({1, 2}), position.bind(call));
+    row.assign(floats({call + 1.0}));
+    part.assign(floats({-1}));
+    EXPECT_TRUE(holds(whole, {2, -1}));
+  }
+  EXPECT_TRUE(holds(table, {1, 1, 2, 2, 3, 3, 4, 4}));
+}
+
+TEST(Jit, AVariableThatItHoldsIsNotTakenForAnEqualArgument) {
+  const Variable position("position", 0, 4);
+  const Dim held = position.bind(1);
+  const Tensor table = counting({5}).realize();
+  const auto lookup = jit([&](const Dim& at) { return table[at] * 10 + table[held]; });
+  for (int call = 0; call < 5; ++call) EXPECT_TRUE(holds(lookup(position.bind(call)), {call * 10.0 + 1}));
+}
+
+TEST(Jit, GradientsFlowBackThroughItWhereHistoryIsKept) {
+  const Tensor weight = floats({3}).requires_grad_();
+  const auto scaled = jit([&](const Tensor& x) { return x * weight; });
+  for (int call = 0; call < 4; ++call) {
+    const Tensor x = floats({1.0 * call}).requires_grad_();
+    EXPECT_TRUE(holds(scaled(x * 2).sum().gradient({x})[0], {6}));
+    const Context training("TRAINING", 1);
+    EXPECT_TRUE(holds(scaled(x.detach()).sum().gradient({weight})[0], {1.0 * call}));
+  }
+}
+
 }  // namespace
 }  // namespace gradine
