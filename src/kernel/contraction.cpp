@@ -13,6 +13,7 @@ namespace gradine::internal {
 namespace {
 
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kWideBlock = 128;
 
 /// A register tile. One factor, A, is broadcast an element at a time for each row; the other, B, is read in vectors.
 struct Tile {
@@ -62,7 +63,13 @@ class ContractionScheduler {
     // A strip of A stays in the first cache while a block of B, in the second, streams past it.
     const bool a_is_dense = distance_of(a, terms.back()) == 1;
     const int64_t strip_bytes = a_is_dense ? tile_.rows * element_bytes_ : kCacheLine;
-    const LoopIds inner = take_inner(schedule_, terms, target_.l1_bytes * 3 / 4 / strip_bytes);
+    int64_t block_depth = target_.l1_bytes * 3 / 4 / strip_bytes;
+    if (row_tiles * tile_.rows * depth * element_bytes_ > 2 * target_.l2_bytes) {
+      // A is fetched from afar once for each block of B, so the blocks must not be narrow.
+      const int64_t columns_wanted = std::min(column_tiles * width(), kWideBlock);
+      block_depth = std::min(block_depth, target_.l2_bytes / 2 / (columns_wanted * element_bytes_));
+    }
+    const LoopIds inner = take_inner(schedule_, terms, block_depth);
     const int64_t panel_bytes = steps_of(schedule_, inner) * width() * element_bytes_;
     int64_t blocks = ceil_divide(column_tiles, std::max<int64_t>(target_.l2_bytes / 2 / panel_bytes, 1));
 
@@ -89,7 +96,7 @@ class ContractionScheduler {
     if (!reads_vectors(b, tile_.column_axis) || (!b_is_compact && row_tiles >= 4)) {
       schedule_.stage(1 - tile_.a, joined({rows, block}).front(), StageLayout::kAsRead);
     }
-    const bool a_is_spread = distance_of(a, schedule_[inner.back()].axis) * element_bytes_ > 4 * kCacheLine;
+    const bool a_is_spread = is_spread(a, schedule_[inner.back()].axis);
     if (!reads_directly(a, tile_.row_axis) || (a_is_spread && steps_of(schedule_, block) >= 4)) {
       schedule_.stage(tile_.a, block.front(), a_is_dense ? StageLayout::kTileFirst : StageLayout::kAsRead);
     }
@@ -106,6 +113,10 @@ class ContractionScheduler {
     for (const Node& read : find_all(factor, Op::kLoad))
       farthest = std::max(farthest, distance(read, kernel_.axes[axis]));
     return farthest;
+  }
+
+  bool is_spread(const Node& factor, int axis) const {
+    return distance_of(factor, axis) * element_bytes_ > 4 * kCacheLine;
   }
 
   LoopIds by_distance(LoopIds axes, const Node& factor) const {
@@ -174,12 +185,15 @@ class ContractionScheduler {
     const auto consider = [&](Tile tile) {
       const double movement = movement_cycles(tile);
       const int64_t row_distance = distance_of(contraction_.factors[tile.a], tile.row_axis);
+      // A strip of A that is spread over memory has to be staged again for each block of B.
+      const auto is_near = [&](int axis) { return !is_spread(contraction_.factors[tile.a], axis); };
+      const double restaging = std::ranges::any_of(kernel_.axes_with(Role::kReduce), is_near) ? 1 : 1.2;
       const int64_t spare = target_.has_fma ? 1 : 2;
       for (tile.vectors = std::min<int64_t>(4, ceil_divide(extent(tile.column_axis), lanes_)); tile.vectors > 0;
            --tile.vectors) {
         const int64_t most = (target_.vector_registers - spare - tile.vectors) / tile.vectors;
         for (tile.rows = std::min({most, extent(tile.row_axis), int64_t{14}}); tile.rows > 0; --tile.rows) {
-          const double cycles = movement + compute_cycles(tile, row_distance);
+          const double cycles = movement + restaging * compute_cycles(tile, row_distance);
           if (cycles < least) best = tile;
           least = std::min(least, cycles);
         }
