@@ -132,7 +132,7 @@ class TinyJit(Generic[Result]):
     """
 
     def __init__(self, fxn: Callable[..., Result] | None = None, **kwargs: object) -> None:
-        # Work that depends on no input is always skipped while its operands are unchanged, which is what `prune` asks.
+        # `prune` only asks for less work, and a replay has to see changes to captured tensors.
         if unknown := kwargs.keys() - {"prune"}:
             raise TypeError(f"TinyJit: unexpected keyword {min(unknown)!r}")
         self.fxn = fxn
