@@ -21,7 +21,7 @@ Kernel decompose(const Kernel& kernel, const Target& target) {
     for (const Node& operand : operands) singles.push_back(cast(operand, DType::kFloat32));
     return cast(expand_transcendental(node.op(), singles, target.has_fma), node.dtype());
   });
-  return (target.has_narrow_floats ? kernel : emulate_narrow_floats(kernel)).mapped(std::ref(expand));
+  return (target.has_narrow_floats ? kernel : emulate_narrow_floats(kernel, target)).mapped(std::ref(expand));
 }
 
 }  // namespace gradine::internal

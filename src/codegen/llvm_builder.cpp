@@ -11,8 +11,10 @@ namespace gradine::internal {
 std::string LlvmValue::type() const { return llvm_type(dtype, width); }
 
 std::string llvm_type(DType dtype, int64_t width) {
-  std::string element =
-      dtype == DType::kFloat32 ? "float" : (dtype == DType::kFloat64 ? "double" : llvm_suffix(dtype, 0));
+  std::string element = llvm_suffix(dtype, 0);
+  if (dtype == DType::kFloat16) element = "half";
+  if (dtype == DType::kFloat32) element = "float";
+  if (dtype == DType::kFloat64) element = "double";
   return width == 0 ? element : fmt::format("<{} x {}>", width, element);
 }
 
@@ -23,7 +25,7 @@ std::string llvm_suffix(DType dtype, int64_t width) {
 }
 
 LlvmValue llvm_constant(Value value, DType dtype, int64_t width) {
-  // LLVM reads integers as signed, and floats of either size as the bits of a double.
+  // LLVM reads integers as signed, and floats of any size as the bits of a double.
   const int spare = 64 - 8 * itemsize(dtype);
   const auto bits = static_cast<uint64_t>(value.bits);
   const LlvmValue element{

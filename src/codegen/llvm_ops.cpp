@@ -34,16 +34,31 @@ LlvmValue libm(LlvmBuilder& builder, std::string_view name, const Values& operan
   return builder.pack(lanes);
 }
 
+/// As llvm.fptosi.sat, which x86 would do one lane at a time.
+LlvmValue emit_saturating_cast(LlvmBuilder& builder, const LlvmValue& value, DType to) {
+  const auto real = [&](double number) { return llvm_constant(Value::of(number), value.dtype, value.width); };
+  const double beyond = std::ldexp(1.0, 8 * itemsize(to) - (is_signed(to) ? 1 : 0));
+  const LlvmValue lowest = real(is_signed(to) ? -beyond : 0);
+  const LlvmValue raised = builder.select(builder.compare("ogt", value, lowest), value, lowest);
+  const LlvmValue fits = builder.compare("olt", value, real(beyond));  // a NaN does not
+  const DType wide = itemsize(to) < 4 ? DType::kInt32 : to;
+  const LlvmValue whole =
+      builder.convert(is_signed(wide) ? "fptosi" : "fptoui", builder.select(fits, raised, real(0)), wide);
+  const LlvmValue highest = llvm_constant(convert(Value::of(beyond), DType::kFloat64, to), wide, value.width);
+  return builder.convert("trunc", builder.select(builder.compare("oge", value, real(beyond)), highest, whole), to);
+}
+
 LlvmValue emit_cast(LlvmBuilder& builder, const LlvmValue& value, DType to) {
   const DType from = value.dtype;
+  // There are instructions only between half and float. For any other cast LLVM might call a library.
+  if ((from == DType::kFloat16 && to != DType::kFloat32) || (to == DType::kFloat16 && from != DType::kFloat32))
+    return emit_cast(builder, emit_cast(builder, value, DType::kFloat32), to);
   const bool narrows = itemsize(to) < itemsize(from);
   if (to == DType::kBool) return builder.compare(is_float(from) ? "une" : "ne", value, like(value, 0));
   if (is_float(from) && is_float(to)) return builder.convert(narrows ? "fptrunc" : "fpext", value, to);
   if (is_float(to)) return builder.convert(is_signed(from) ? "sitofp" : "uitofp", value, to);
   if (!is_float(from)) return builder.convert(narrows ? "trunc" : (is_signed(from) ? "sext" : "zext"), value, to);
-  return builder.call(fmt::format("llvm.fpto{}i.sat.{}.{}", is_signed(to) ? 's' : 'u', llvm_suffix(to, value.width),
-                                  llvm_suffix(from, value.width)),
-                      to, {value});
+  return emit_saturating_cast(builder, value, to);
 }
 
 LlvmValue emit_float(LlvmBuilder& builder, const Node& node, const Values& operands) {

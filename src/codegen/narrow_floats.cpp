@@ -23,10 +23,14 @@ DType storage_dtype(DType dtype) { return itemsize(dtype) == 1 ? kUInt8 : kUInt1
 /// slow on x86 and gives zero on many GPUs.
 class Codec {
  public:
-  explicit Codec(DType dtype)
-      : dtype_(dtype), format_(float_format(dtype)), dropped_(kMantissaBits - format_.mantissa_bits) {}
+  Codec(DType dtype, const Target& target)
+      : dtype_(dtype),
+        format_(float_format(dtype)),
+        dropped_(kMantissaBits - format_.mantissa_bits),
+        native_(dtype == kFloat16 && target.converts_float16) {}
 
   Formula decode(const Formula& stored) const {
+    if (native_) return stored.as(dtype_).to(kFloat32);
     const Formula bits = stored.to(kInt32);
     if (dtype_ == kBFloat16) return (bits << dropped_).as(kFloat32);
     const Formula magnitude = bits & format_.nan();
@@ -39,6 +43,8 @@ class Codec {
 
   /// Rounds too.
   Formula encode(const Formula& x) const {
+    // The instruction keeps a NaN's payload. Filling that first gives the same bits on every target.
+    if (native_) return choose(equals(x, x), x, (x.as(kInt32) | INT32_MAX).as(kFloat32)).to(dtype_).as(kUInt16);
     if (dtype_ == kBFloat16) {
       return choose(equals(x, x), carry_rounding(x.as(kUInt32)) >> dropped_, format_.nan()).to(kUInt16);
     }
@@ -55,6 +61,7 @@ class Codec {
 
   /// As decode(encode(x)), in fewer instructions.
   Formula round(const Formula& x) const {
+    if (native_) return x.to(dtype_).to(kFloat32);
     if (dtype_ == kBFloat16) {
       return choose(equals(x, x), (carry_rounding(x.as(kUInt32)) & (~0U << dropped_)).as(kFloat32), x);
     }
@@ -86,6 +93,7 @@ class Codec {
   DType dtype_;
   FloatFormat format_;
   int dropped_;
+  bool native_;
 };
 
 /// The two forms of a narrow float. Each user takes the one that it needs, so a conversion that nothing needs is never
@@ -95,12 +103,6 @@ struct Forms {
   Node value;  // a float32
 };
 
-Forms from_bits(const Node& bits, DType dtype) { return {bits, Codec(dtype).decode(Formula(bits)).node()}; }
-Forms from_exact(const Node& value, DType dtype) { return {Codec(dtype).encode(Formula(value)).node(), value}; }
-Forms from_unrounded(const Node& value, DType dtype) {
-  return {from_exact(value, dtype).bits, Codec(dtype).round(Formula(value)).node()};
-}
-
 bool never_rounds(Op op) {
   constexpr std::array kExact{Op::kNeg, Op::kAbs, Op::kFloor, Op::kTrunc, Op::kRound, Op::kRem, Op::kMax, Op::kMin};
   return std::ranges::find(kExact, op) != kExact.end();
@@ -108,7 +110,7 @@ bool never_rounds(Op op) {
 
 class Emulator {
  public:
-  explicit Emulator(const Kernel& kernel) : kernel_(kernel) {}
+  Emulator(const Kernel& kernel, const Target& target) : kernel_(kernel), target_(target) {}
 
   Kernel run(const Nodes& order) {
     for (const Node& node : order) forms_[node] = is_narrow_float(node.dtype()) ? narrow_result(node) : other(node);
@@ -126,6 +128,15 @@ class Emulator {
   }
 
   static Forms same(const Node& node) { return {node, node}; }
+  Forms from_bits(const Node& bits, DType dtype) const {
+    return {bits, Codec(dtype, target_).decode(Formula(bits)).node()};
+  }
+  Forms from_exact(const Node& value, DType dtype) const {
+    return {Codec(dtype, target_).encode(Formula(value)).node(), value};
+  }
+  Forms from_unrounded(const Node& value, DType dtype) const {
+    return {from_exact(value, dtype).bits, Codec(dtype, target_).round(Formula(value)).node()};
+  }
 
   Forms other(const Node& node) const {
     if (node.is(Op::kBitcast)) return same(bitcast(bits(node[0]), node.dtype()));
@@ -174,14 +185,15 @@ class Emulator {
   }
 
   const Kernel& kernel_;
+  const Target& target_;
   NodeMap<Forms> forms_;
 };
 
 }  // namespace
 
-Kernel emulate_narrow_floats(const Kernel& kernel) {
+Kernel emulate_narrow_floats(const Kernel& kernel, const Target& target) {
   const Nodes order = topological_order(kernel.roots());
-  return std::ranges::any_of(order, is_narrow_float, &Node::dtype) ? Emulator(kernel).run(order) : kernel;
+  return std::ranges::any_of(order, is_narrow_float, &Node::dtype) ? Emulator(kernel, target).run(order) : kernel;
 }
 
 }  // namespace gradine::internal

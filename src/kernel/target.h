@@ -17,6 +17,8 @@ struct Target {
   bool has_fma = false;
   /// Whether it computes with float16, bfloat16 and fp8 itself.
   bool has_narrow_floats = false;
+  /// Otherwise, whether it at least has instructions for casts between float16 and float32.
+  bool converts_float16 = false;
   /// Whether it wants integer division by a constant turned into multiplication. LLVM does that itself.
   bool divides_slowly = false;
   /// The ops, by number, that it wants rewritten into simpler ones.

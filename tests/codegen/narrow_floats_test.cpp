@@ -25,7 +25,7 @@ Node emulated(const Node& value, std::vector<Reduction> reductions = {}) {
   Kernel kernel;
   kernel.reductions = std::move(reductions);
   kernel.stores = {store(buffer({7}, value.dtype(), {1}), integer(0), value)};
-  const Kernel result = emulate_narrow_floats(kernel);
+  const Kernel result = emulate_narrow_floats(kernel, Target{});
   verify(result.roots(), kKernel);
   for (const Node& node : topological_order(result.roots())) EXPECT_FALSE(is_narrow_float(node.dtype()));
   EXPECT_EQ(result.stores[0][0], buffer({7}, stored(value.dtype()), {1}));

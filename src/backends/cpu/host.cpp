@@ -19,14 +19,15 @@ struct Architecture {
   int vector_bytes;
   int vector_registers;
   bool has_fma;
+  bool converts_float16;
 };
 
 // Feature levels, not processor models: every version of LLVM knows them, and similar machines can share a cache.
 constexpr Architecture kArchitectures[] = {
-    {"x86-64", kX86, "x86-64", "+sse2", 16, 16, false},
-    {"avx2", kX86, "x86-64-v3", "+avx2,+fma,+f16c", 32, 16, true},
-    {"avx512", kX86, "x86-64-v4", "+avx2,+fma,+f16c,+avx512f,-prefer-256-bit", 64, 32, true},
-    {"neon", kAArch64, "generic", "+neon", 16, 32, true},
+    {"x86-64", kX86, "x86-64", "+sse2", 16, 16, false, false},
+    {"avx2", kX86, "x86-64-v3", "+avx2,+fma,+f16c", 32, 16, true, true},
+    {"avx512", kX86, "x86-64-v4", "+avx2,+fma,+f16c,+avx512f,-prefer-256-bit", 64, 32, true, true},
+    {"neon", kAArch64, "generic", "+neon", 16, 32, true, true},
 };
 
 std::string_view host_architecture() {
@@ -59,9 +60,10 @@ HostCpu cpu_for(std::string_view arch) {
   static const int64_t l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, int64_t{32} << 10);
   static const int64_t l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, int64_t{512} << 10);
   std::string known;
-  for (const auto& [name, triple, cpu, features, vector_bytes, vector_registers, has_fma] : kArchitectures) {
+  for (const auto& [name, triple, cpu, features, vector_bytes, vector_registers, has_fma, converts_float16] :
+       kArchitectures) {
     if (strcasecmp(std::string(arch).c_str(), name) == 0) {
-      return {triple, cpu, features, vector_bytes, vector_registers, has_fma, l1_bytes, l2_bytes};
+      return {triple, cpu, features, vector_bytes, vector_registers, has_fma, converts_float16, l1_bytes, l2_bytes};
     }
     known += fmt::format("{}{}", known.empty() ? "" : ", ", name);
   }

@@ -16,6 +16,7 @@ struct HostCpu {
   int vector_bytes = 0;
   int vector_registers = 0;
   bool has_fma = false;
+  bool converts_float16 = false;
   // The data caches of one core.
   int64_t l1_bytes = 0;
   int64_t l2_bytes = 0;

@@ -40,6 +40,34 @@ TEST(Architectures, EachGetsVectorsOfItsOwnWidthThatLlvmCompiles) {
   }
 }
 
+TEST(Architectures, ConvertFloat16WithoutALibrary) {
+  for (const char* name : {"avx2", "avx512", "neon"}) {
+    const HostCpu cpu = cpu_for(name);
+    const Target target{.vector_bytes = cpu.vector_bytes, .converts_float16 = cpu.converts_float16, .decomposed = {}};
+    for (const int64_t length : {1, 3, 37}) {
+      Kernel kernel;
+      const Node i = kernel.add_axis(integer(length), Role::kParallel);
+      int buffers = 0;
+      const auto add_cast = [&](DType from, DType to) {
+        const Node value = cast(load(buffer({buffers++}, from, {length}), i), to);
+        kernel.stores.push_back(store(buffer({buffers++}, to, {length}), i, value));
+      };
+      for (const DType other : {DType::kBool, DType::kInt8, DType::kUInt64, DType::kFloat32, DType::kFloat64}) {
+        add_cast(DType::kFloat16, other);
+        add_cast(other, DType::kFloat16);
+      }
+      kernel = decompose(kernel, target);
+      const int lanes = vector_lanes(kernel, target);
+      const std::string text =
+          render_llvm(legalize(lower(kernel, default_schedule(kernel, target), lanes), lanes)).text;
+      EXPECT_THAT(text, testing::HasSubstr("half")) << name;
+      const std::string object = compile_llvm(text, cpu);
+      for (const char* helper : {"__extend", "__trunc", "__fix", "__float", "__gnu_"})
+        EXPECT_EQ(object.find(helper), std::string::npos) << name << " calls " << helper;
+    }
+  }
+}
+
 TEST(Architectures, ThoseThatTheHostCanRunAgreeWithTheInterpreter) {
   const auto gradients = [](const std::string& device) {
     const Context context("DEV", device);
