@@ -247,6 +247,10 @@ Tensor contract(std::string_view op, const Tensor& a, const Tensor& b, int count
 Tensor peak(const Tensor& x, const std::vector<int>& axes) { return reduced(Op::kMax, x, axes, kKeepDim).detach(); }
 Tensor finite_or_zero(const Tensor& x) { return x.isfinite().where(x, 0); }
 
+Tensor matches(const Tensor& x, const Tensor& best) {
+  return x.is_floating_point() ? (x == best) | x.isnan() : x == best;
+}
+
 Tensor differentiable_product(const Fold& fold) {
   const Tensor value = fold(Op::kMul, [](const Tensor& x) { return x; }).detach();
   if (!value.is_floating_point()) return value;

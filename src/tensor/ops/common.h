@@ -82,6 +82,8 @@ Tensor contract(std::string_view op, const Tensor& a, const Tensor& b, int count
 /// The maximum over `axes`, which stay, to subtract before `exp`. It cancels, so it has no gradient.
 Tensor peak(const Tensor& x, const std::vector<int>& axes);
 Tensor finite_or_zero(const Tensor& x);
+/// Where `x` is the `best` that a maximum or minimum found. If there is a NaN, it is that.
+Tensor matches(const Tensor& x, const Tensor& best);
 /// The part of `x` at `indices` along `axis`, whose axes take the place of that one.
 Tensor take(const Tensor& x, int axis, const Tensor& indices);
 

@@ -2,6 +2,7 @@
 #include <bit>
 #include <limits>
 
+#include "support/arithmetic.h"
 #include "tensor/ops/common.h"
 #include "tensor/sort.h"
 
@@ -19,12 +20,59 @@ Tensor order_keys(const Tensor& x) {
   return x.isnan().where(highest(dtype), (x < 0).where(~bits, bits | sign));
 }
 
+/// Keys that are largest for the elements that a descending or an ascending sort puts first.
+Tensor priorities(const Tensor& x, bool descending) { return descending ? order_keys(x) : ~order_keys(x); }
+
+/// A value that no other comes after.
+Scalar last_value(DType dtype, bool descending) {
+  if (descending) return lowest(dtype);
+  return is_float(dtype) ? Scalar(std::numeric_limits<double>::quiet_NaN()) : highest(dtype);
+}
+
+/// Positions below `length`, as int32 if they fit.
+Tensor as_indices(const Tensor& order, const Dim& length) {
+  return fits(length.max(), DType::kInt32) ? order.cast(DType::kInt32) : order;
+}
+
 Tensor sorted_positions(std::string_view op, const Tensor& x, int axis, bool descending) {
   axis = resolve_axis(op, axis, x.ndim());
   if (x.ndim() == 0) return x.zeros_like(DType::kInt32);
-  const Tensor keys = order_keys(x);
-  const Tensor order = primitive::argsort(descending ? ~keys : keys, axis);
-  return fits(x.size(axis).max(), DType::kInt32) ? order.cast(DType::kInt32) : order;
+  return as_indices(primitive::argsort(priorities(x, !descending), axis), x.size(axis));
+}
+
+/// The elements, or the blocks, at `columns` of each row of `x`. They are in range, so they need no check.
+Tensor picked(const Tensor& x, const Tensor& columns) {
+  const Shape shape = with_size(x.shape(), 1, columns.size(1));
+  std::vector<Tensor> indices{positions(shape[0], 0, x.ndim()), x.ndim() == 2 ? columns : columns.unsqueeze(2)};
+  if (x.ndim() == 3) indices.push_back(positions(shape[2], 2, 3));
+  for (Tensor& index : indices) index = index.expand(shape);
+  return primitive::gather(x, indices);
+}
+
+/// The first `k` columns of a stable argsort of each row.
+///
+/// They all lie in the k blocks whose own first elements rank first, because an element of any other block has k ahead
+/// of it. That leaves two such problems, whose lengths are about the geometric mean of k and this one's.
+Tensor leading_columns(const Tensor& rows, int64_t k, bool descending) {
+  constexpr int64_t kShortRow = 32;
+  constexpr int64_t kLeastRatio = 12;  // of the length to k, for the two to be less work than a sort
+  const int64_t length = rows.size(1).max();
+  if (k == 0 || length <= kShortRow || length / k < kLeastRatio)
+    return narrow(primitive::argsort(priorities(rows, !descending), 1), 1, 0, k);
+
+  const int shift = std::bit_width(static_cast<uint64_t>(length / k)) / 2;
+  const int64_t block = int64_t{1} << shift;
+  const int64_t blocks = internal::ceil_divide(length, block);
+  // The padding loses every tie, so it is never chosen.
+  const Tensor whole = rows.pad(DimPairs{{0, 0}, {0, Dim(blocks * block) - rows.size(1)}}, PadMode::kConstant,
+                                last_value(rows.dtype(), descending))
+                           .unflatten(1, {blocks, block});
+  const Tensor ranked = leading_columns(priorities(whole, descending).max(2), k, true);
+  // The blocks go back into their own order, which is that of ties.
+  const Tensor chosen = picked(ranked, primitive::argsort(order_keys(as_indices(ranked, blocks)), 1)).contiguous();
+  const Tensor candidates = priorities(picked(whole, chosen), descending).flatten(1, 2).contiguous();
+  const Tensor among = leading_columns(candidates, k, true);
+  return picked(chosen, among >> shift) * block + (among & (block - 1));
 }
 
 }  // namespace
@@ -42,7 +90,10 @@ std::pair<Tensor, Tensor> Tensor::topk(int64_t k, int axis, bool largest) const 
     fail<ValueError>("topk: cannot take {} elements along axis {} of {}", k, axis, to_string(shape()));
   }
   if (ndim() == 0) return sort();
-  const Tensor best = narrow(argsort(axis, largest), axis, 0, k);
+  const Tensor lines = move_axis(detach(), axis, ndim() - 1);
+  const Tensor rows = reshaped(lines, {count_over(lines.shape(), axis_range(0, ndim() - 1)), size(axis)});
+  const Tensor columns = reshaped(leading_columns(rows, k, largest), with_size(lines.shape(), ndim() - 1, k));
+  const Tensor best = as_indices(move_axis(columns, ndim() - 1, axis), size(axis));
   return {gather(axis, best), best};
 }
 

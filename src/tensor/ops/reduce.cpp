@@ -1,4 +1,4 @@
-// Reductions and scans.
+// Reductions.
 #include <cmath>
 
 #include "tensor/ops/common.h"
@@ -12,11 +12,6 @@ Tensor extreme(std::string_view op, Op combine, const Tensor& x, const Axes& axe
   if (count_over(x.shape(), resolved) == 0)
     fail<IndexError>("{}: an empty axis of {} has no such element", op, to_string(x.shape()));
   return reduced(combine, x, resolved, keepdim);
-}
-
-/// Where `x` is the `best` that a maximum or minimum found. If there is a NaN, it is that.
-Tensor matches(const Tensor& x, const Tensor& best) {
-  return x.is_floating_point() ? (x == best) | x.isnan() : x == best;
 }
 
 Tensor first_extreme(std::string_view op, Op combine, const Tensor& x, std::optional<int> axis, bool keepdim) {
@@ -56,45 +51,6 @@ std::pair<Tensor, Tensor> moments(std::string_view op, const Tensor& x, const Ax
 Tensor root(const Tensor& x, double p) {
   const Tensor zero = x == 0;
   return zero.where(0, zero.where(1, x).pow(1 / p));
-}
-
-/// Runs `scan` along an axis of `x`. A scalar counts as a vector.
-template <class Scan>
-Tensor along_axis(std::string_view op, const Tensor& x, int axis, const Scan& scan) {
-  axis = resolve_axis(op, axis, x.ndim());
-  return reshaped(scan(x.ndim() == 0 ? x.flatten() : x, axis), x.shape());
-}
-
-/// `x` after `count` times `fill` along `axis`.
-Tensor delayed(const Tensor& x, int axis, int64_t count, Scalar fill) {
-  DimPairs padding(x.ndim(), {0, 0});
-  padding[axis].first = count;
-  return x.pad(padding, PadMode::kConstant, fill);
-}
-
-/// Sums a long axis in about as many blocks as each has elements. In one run, small terms would be lost once the total
-/// is large: float32 cannot count past 2^24.
-Tensor running_sums(const Tensor& x, int axis) {
-  constexpr int64_t kLongestRun = 4096;
-  const Dim length = x.size(axis);
-  if (!x.is_floating_point() || length.max() <= kLongestRun) return primitive::scan(Op::kAdd, x, axis);
-  const auto block = static_cast<int64_t>(std::sqrt(length.max()));
-  const int64_t blocks = (length.max() - 1) / block + 1;
-  const Tensor whole = x.pad_to(with_size(x.shape(), axis, blocks * block)).unflatten(axis, {blocks, block});
-  const Tensor within = primitive::scan(Op::kAdd, whole, axis + 1);
-  const Tensor totals = narrow(narrow(within, axis + 1, block - 1, 1), axis, 0, blocks - 1);
-  const Tensor before = primitive::scan(Op::kAdd, delayed(totals, axis, 1, 0), axis);
-  return narrow((within + before).flatten(axis, axis + 1), axis, 0, length).clone();
-}
-
-std::pair<Tensor, Tensor> running_extreme(std::string_view op, Op combine, const Tensor& x, int axis) {
-  const Tensor numbers = x.dtype() == DType::kBool ? x.cast(DType::kUInt8) : x.detach();
-  const Tensor indices = along_axis(op, numbers, axis, [&](const Tensor& values, int along) {
-    const Tensor position = positions(values.size(along), along, values.ndim()).cast(DType::kInt32);
-    return primitive::scan(Op::kMax, matches(values, primitive::scan(combine, values, along)).where(position, 0),
-                           along);
-  });
-  return {x.gather(axis, indices), indices};
 }
 
 }  // namespace
@@ -169,36 +125,5 @@ Tensor Tensor::norm(double p, const Axes& axes, bool keepdim) const {
     return root(root(x.abs(), 1 / p).sum(over, keepdim), p);
   });
 }
-
-Tensor Tensor::cumsum(int axis) const {
-  const Tensor sums = along_axis("cumsum", cast(accumulator_dtype(dtype())), axis, running_sums);
-  return is_floating_point() ? sums.cast(dtype()) : sums;
-}
-
-Tensor Tensor::cumprod(int axis) const {
-  const Tensor wide = cast(is_floating_point() ? working_dtype(dtype()) : accumulator_dtype(dtype()));
-  const Tensor products = along_axis("cumprod", wide, axis, [](const Tensor& x, int along) {
-    return differentiable_product(
-        [&](Op combine, const auto& prepare) { return primitive::scan(combine, prepare(x), along); });
-  });
-  return products.cast(dtype());
-}
-
-Tensor Tensor::logcumsumexp(int axis) const {
-  // No single shift suits every prefix, so each step doubles the stretch that an element has absorbed.
-  const auto by_doubling = [](const Tensor& x, int along) {
-    Tensor result = x.clone();
-    const Dim length = x.size(along);
-    for (int64_t reach = 1; reach < length.max(); reach *= 2) {
-      result =
-          result.logaddexp(narrow(delayed(result, along, reach, lowest(x.dtype())), along, 0, length)).contiguous();
-    }
-    return result;
-  };
-  return in_float(*this, [&](const Tensor& x) { return along_axis("logcumsumexp", x, axis, by_doubling); });
-}
-
-std::pair<Tensor, Tensor> Tensor::cummax(int axis) const { return running_extreme("cummax", Op::kMax, *this, axis); }
-std::pair<Tensor, Tensor> Tensor::cummin(int axis) const { return running_extreme("cummin", Op::kMin, *this, axis); }
 
 }  // namespace gradine
