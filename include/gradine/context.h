@@ -20,6 +20,7 @@ struct Settings {
   std::string device;                     ///< DEV: [MOCK+]DEVICE[:RENDERER[:ARCH]], or empty for the default device.
   int debug = 0;                          ///< DEBUG: 2 prints each kernel with its speed, and 4 its code.
   bool jit = true;                        ///< JIT: whether jitted functions capture and replay.
+  bool winograd = true;                   ///< WINO: whether convolutions may use Winograd's transform.
   bool training = false;                  ///< TRAINING: whether dropout and batch norm are in training mode.
   DType default_float = DType::kFloat32;  ///< DEFAULT_FLOAT
   std::optional<DType> sum_dtype;         ///< SUM_DTYPE: what sums of floats accumulate in.

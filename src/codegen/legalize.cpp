@@ -61,12 +61,12 @@ class Widener {
   Node position(int64_t first) const { return lane_ + first; }
   Node operator()(const Node& node) { return widen_(node); }
 
-  /// Supplies `read`, which is row `row` of a square that lies transposed in memory.
-  void read_transposed(const Node& read, int64_t row) {
+  /// Supplies `read`, which is row `row` of a square whose `columns` are consecutive in memory.
+  void read_transposed(const Node& read, Nodes columns, int64_t row) {
     if (!read.is(Op::kLoad) || !has_lanes(read)) return;
-    Nodes columns;
-    for (Transform& at : at_lane_) columns.push_back(load(read[0], at(read[1]) + -row, read[2], read[3], width_));
-    widen_.replace(read, transposed(columns)[row]);
+    for (Node& column : columns) column = widen_(column);
+    const auto is_vector = [](const Node& column) { return !column.shape().empty(); };
+    if (std::ranges::all_of(columns, is_vector)) widen_.replace(read, transposed(columns)[row]);
   }
 
   void write(const Node& write, Nodes& stores) {
@@ -124,14 +124,28 @@ Node expand_fold(const Node& fold, int lanes) {
 std::vector<std::pair<Node, size_t>> transposing_reads(const Statement& assign, int64_t width) {
   std::vector<std::pair<Node, size_t>> reads;
   for (const Node& read : width > 1 ? find_all(assign.stores, Op::kLoad) : Nodes{}) {
-    if (has_lanes(read[2]) || !depends_on(read[1], assign.vector) || stride_along(read[1], assign.vector) == 1)
-      continue;
+    if (!depends_on(read[1], assign.vector) || stride_along(read[1], assign.vector) == 1) continue;
     for (size_t i = 0; i < assign.unrolled.size(); ++i) {
       const Node& lane = assign.unrolled[i];
-      if (extent_of(lane) % width == 0 && stride_along(read[1], lane) == 1) reads.emplace_back(read, i);
+      if (4 * extent_of(lane) >= width && stride_along(read[1], lane) == 1) reads.emplace_back(read, i);
     }
   }
   return reads;
+}
+
+/// The vectors along unrolled lane `across` that hold the square in which `read` is at `place`, whose last entry is the
+/// tile's vector axis at `first`.
+Nodes columns_of(const Node& read, Replacements place, size_t across, int64_t first, const Widener& widen) {
+  const int64_t row = place[across].second.bounds().min;
+  place[across].second = widen.position(row - row % widen.width());
+  const Node exists = less(place[across].second, integer(extent_of(place[across].first)));
+  Nodes columns;
+  for (int64_t i = 0; i < widen.width(); ++i) {
+    place.back().second = integer(first + i);
+    Transform at = substitution(place);
+    columns.push_back(load(read[0], at(read[1]), both(at(read[2]), exists), at(read[3])));
+  }
+  return columns;
 }
 
 void cut_assign(const Statement& assign, int lanes, Block& block) {
@@ -152,7 +166,8 @@ void cut_assign(const Statement& assign, int lanes, Block& block) {
       if (assign.vector) place.emplace_back(assign.vector, widen.position(first));
       Transform at = substitution(place);
       for (const auto& [read, lane] : reads)
-        widen.read_transposed(at(read), place[lane].second.bounds().min % widen.width());
+        widen.read_transposed(at(read), columns_of(read, place, lane, first, widen),
+                              place[lane].second.bounds().min % widen.width());
 
       Transform unfold([&](const Node& node, auto operands) {
         return node.is(Op::kFold) ? expand_fold(node, lanes) : node.with(operands);

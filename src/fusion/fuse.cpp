@@ -2,10 +2,17 @@
 
 #include <algorithm>
 
+#include "fusion/copies.h"
 #include "fusion/elements.h"
+#include "fusion/epilogues.h"
 #include "fusion/groups.h"
+#include "fusion/hoist.h"
 #include "fusion/layout.h"
+#include "fusion/narrowing.h"
+#include "fusion/pipelines.h"
 #include "fusion/stored.h"
+#include "fusion/winograd.h"
+#include "gradine/context.h"
 #include "ir/evaluate.h"
 #include "kernel/closed_forms.h"
 #include "symbolic/index.h"
@@ -13,8 +20,6 @@
 
 namespace gradine::internal {
 namespace {
-
-int id_of(const Node& buffer) { return buffer.as<Storage>().id; }
 
 Nodes add_axes(Kernel& kernel, const Shape& shape, Role role = Role::kParallel) {
   Nodes indices;
@@ -36,7 +41,8 @@ Node with_gate_in_factor(const Node& term, const Kernel& kernel) {
 class Fuser {
  public:
   Fuser(const Nodes& inputs, const Nodes& outputs) {
-    for (const Node& input : inputs) settle(input, {input.shape()});
+    for (const Node& input : inputs)
+      homes_[input] = {graph_.new_buffer(input.dtype(), max_numel(input.shape()), is_steady(input)), {input.shape()}};
     for (const Node& output : outputs) outputs_.push_back(without_reshapes(output));
     row_major_.insert(outputs_.begin(), outputs_.end());
   }
@@ -49,11 +55,11 @@ class Fuser {
     const std::vector<Group> groups = form_groups(order, choose_stored(order, outputs_));
     wanted_ = row_major_;
     for (const Group& group : groups) wanted_.insert(group.reads.begin(), group.reads.end());
-    const Helper helper{[this](DType dtype, int64_t elements) { return new_buffer(dtype, elements); },
-                        [this](const Kernel& kernel) { graph_.kernels.push_back({tidy_axes(kernel)}); }};
+    const Helper helper{[this](DType dtype, int64_t elements) { return graph_.new_buffer(dtype, elements); },
+                        [this](const Kernel& kernel) { graph_.kernels.push_back({split_axes(kernel)}); }};
     for (const Group& group : groups) {
       FusedKernel fused = build_group(group);
-      fused.kernel = tidy_axes(with_closed_forms(std::move(fused.kernel), helper));
+      fused.pipeline = split_axes(with_closed_forms(std::move(fused.pipeline.stages[0]), helper));
       graph_.kernels.push_back(std::move(fused));
     }
     for (const Node& output : outputs_) graph_.outputs.push_back(id_of(homes_.at(output).buffer));
@@ -61,12 +67,8 @@ class Fuser {
   }
 
  private:
-  Node new_buffer(DType dtype, int64_t elements) {
-    return graph_.buffers.emplace_back(buffer({static_cast<int>(graph_.buffers.size())}, dtype, {elements}));
-  }
-
   const Home& settle(const Node& tensor, Layout layout) {
-    return homes_[tensor] = {new_buffer(tensor.dtype(), max_numel(tensor.shape())), std::move(layout)};
+    return homes_[tensor] = {graph_.new_buffer(tensor.dtype(), max_numel(tensor.shape())), std::move(layout)};
   }
 
   FusedKernel build_group(const Group& group) {
@@ -138,7 +140,7 @@ class Fuser {
     const Node place = home.layout.place(places, scatter.shape());
     if (combiner.op != Op::kIdentity) value = elementwise(combiner.op, {load(home.buffer, place), value});
     kernel.stores = {store(home.buffer, place, value)};
-    return {.kernel = kernel, .base = id_of(homes_.at(without_reshapes(scatter[0])).buffer)};
+    return {.pipeline = kernel, .base = id_of(homes_.at(without_reshapes(scatter[0])).buffer)};
   }
 
   FusedKernel build_check(const Node& check) {
@@ -151,11 +153,11 @@ class Fuser {
         select(build(Op::kLess, {index, integer(0)}), build(Op::kAdd, {index, builder.element(check[2], {})}), index);
     const Node bad = elementwise(Op::kLessEqual, {bitcast(size, DType::kUInt64), bitcast(wrapped, DType::kUInt64)});
     const Home& home = settle(check, {check.shape()});
-    const Node fault = new_buffer(DType::kInt64, 2);
+    const Node fault = graph_.new_buffer(DType::kInt64, 2);
     kernel.stores = {store(home.buffer, home.layout.place(indices, check.shape()), wrapped),
                      store(fault, integer(0), index, bad),
                      store(fault, integer(1), build(Op::kAdd, {size, integer(1)}), bad)};
-    return {.kernel = kernel, .fault = id_of(fault)};
+    return {.pipeline = kernel, .fault = id_of(fault)};
   }
 
   Nodes outputs_;
@@ -167,6 +169,27 @@ class Fuser {
 
 }  // namespace
 
-FusedGraph fuse(const Nodes& inputs, const Nodes& outputs) { return Fuser(inputs, outputs).run(); }
+bool is_hoisted(const FusedKernel& fused) {
+  return std::ranges::any_of(fused.pipeline.stages.back().stores,
+                             [](const Node& write) { return is_steady(write[0]); });
+}
+
+Node FusedGraph::new_buffer(DType dtype, int64_t elements, bool steady) {
+  return buffers.emplace_back(buffer({static_cast<int>(buffers.size()), Space::kGlobal, steady}, dtype, {elements}));
+}
+
+FusedGraph fuse(const Nodes& inputs, const Nodes& outputs, const Target& target) {
+  FusedGraph graph = Fuser(inputs, narrow_reductions(outputs)).run();
+  hoist(graph);
+  if (target.vector_bytes != 0) {
+    if (settings().winograd) use_winograd(graph, target);
+    split_scattered_epilogues(graph);
+    read_windows_in_place(graph, target);
+    remove_unused(graph);
+    form_pipelines(graph, target);
+  }
+  for (FusedKernel& fused : graph.kernels) fused.pipeline = join_axes(std::move(fused.pipeline));
+  return graph;
+}
 
 }  // namespace gradine::internal

@@ -4,28 +4,33 @@
 #include <optional>
 #include <vector>
 
-#include "kernel/kernel.h"
+#include "kernel/pipeline.h"
 
 namespace gradine::internal {
 
 struct FusedKernel {
-  Kernel kernel;
+  Pipeline pipeline;
   /// For a scatter: the buffer whose contents its output must hold before it runs.
   std::optional<int> base = {};
   /// For an index check: two int64 that start as zero, and get a bad index and one more than the size that it missed.
   std::optional<int> fault = {};
 };
 
+/// Whether it writes steady buffers, and so has to run only when an input that it comes from has changed.
+bool is_hoisted(const FusedKernel& fused);
+
 struct FusedGraph {
-  /// Each is written by one kernel, except for the inputs, which come first. A buffer's id is its position.
+  /// The inputs come first. Each of the others is written by one kernel, or unused. A buffer's id is its position.
   Nodes buffers;
   /// Each comes after those that it reads.
   std::vector<FusedKernel> kernels;
   /// Row-major. Equal outputs share a buffer, and it may be an input.
   std::vector<int> outputs;
+
+  Node new_buffer(DType dtype, int64_t elements, bool steady = false);
 };
 
 /// `inputs` are the graph's kBuffer nodes, numbered by position. No tensor in the graph is empty.
-FusedGraph fuse(const Nodes& inputs, const Nodes& outputs);
+FusedGraph fuse(const Nodes& inputs, const Nodes& outputs, const Target& target);
 
 }  // namespace gradine::internal

@@ -25,6 +25,7 @@ struct Facts {
   bool many_ways = false;  // it is wanted at different indices, or by different kernels
   bool reused = false;     // each element is wanted many times
   bool windowed = false;
+  bool padded = false;  // for a window
   bool in_sum = false;  // only movement ops lie between it and a sum
   bool unslid = false;  // and one of them is a kUnslide
   int size = 0;         // of the kernel that it is the root of
@@ -86,6 +87,8 @@ class Chooser {
     if (needs_memory(node)) return true;
     if (node.operands().empty()) return false;
     if (node.is(Op::kPad) && facts.windowed) return true;  // so that no mask is tested for each tap
+    if (facts.padded && facts.ends_kernel && !is_movement(node.op()))
+      return true;  // so that the padding is a plain copy
     if (facts.many_ways && !is_cheap(node)) return true;
     if (facts_[*facts.kernel].size >= kKernelSizeLimit) return !is_cheap(node) || facts.nodes > 4;
     if (!facts.reused || is_movement(node.op()) || max_numel(node.shape()) == 1) return false;
@@ -96,6 +99,7 @@ class Chooser {
 
   void decide(const Node& node) {
     Facts& facts = facts_[node];
+    const bool pads = node.is(Op::kPad) && facts.windowed;
     if (stored_.contains(node) || should_store(node, facts)) {
       stored_.insert(node);
       facts = {.uses = facts.uses, .reached_through = &node, .kernel = &node};
@@ -112,6 +116,7 @@ class Chooser {
       const bool grows = (node.is(Op::kExpand) || looked_up) && max_numel(node.shape()) > max_numel(node[i].shape());
       below.reused |= grows || (moves && facts.reused);
       below.windowed |= moves && (facts.windowed || node.is(Op::kSlide));
+      below.padded |= pads || (moves && facts.padded);
       const bool passes = moves && !node.is(Op::kExpand) && !node.is(Op::kPad) && facts.uses == 1;
       below.in_sum = (is_sum(node) && stored_.contains(node)) || (passes && facts.in_sum);
       below.unslid = passes && (facts.unslid || node.is(Op::kUnslide));

@@ -74,6 +74,8 @@ enum class Space : uint8_t { kGlobal, kScratch, kRegister };
 struct Storage {
   int id = 0;
   Space space = Space::kGlobal;
+  /// Its contents are expected to be the same in each run of a plan, so work on it is worth keeping.
+  bool steady = false;
   bool operator==(const Storage&) const = default;
 };
 

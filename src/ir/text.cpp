@@ -178,7 +178,7 @@ class Parser {
       case Op::kRange:
       case Op::kLane:
       case Op::kAccumulator: return Symbol{number<uint16_t>(), {number(), number()}};
-      case Op::kBuffer: return Storage{number<int>(), static_cast<Space>(number<uint8_t>())};
+      case Op::kBuffer: return Storage{number<int>(), static_cast<Space>(number<uint8_t>()), number() != 0};
       case Op::kSlide:
       case Op::kUnslide: return Window{number<int>(), number<int>(), number(), number()};
       case Op::kReduce:

@@ -5,7 +5,6 @@
 #include "jit/recording.h"
 #include "support/fork_safe_mutex.h"
 #include "support/lru_cache.h"
-#include "support/thread_pool.h"
 #include "symbolic/simplify.h"
 
 namespace gradine {
@@ -40,8 +39,8 @@ std::string signature_of(const Jit::Values& arguments) {
     add(tensor.dtype(), reinterpret_cast<uintptr_t>(tensor.cell()->device()), tensor.requires_grad());
   }
   const Settings& now = settings();
-  add(now.training, now.default_float, now.sum_dtype.value_or(DType::kBool), thread_count(), now.device.size());
-  return text + now.device + arguments.rest;
+  add(now.training, now.default_float, now.sum_dtype.value_or(DType::kBool), now.device.size());
+  return text + now.device + plan_settings() + arguments.rest;
 }
 
 }  // namespace

@@ -124,25 +124,34 @@ class Recording::Builder {
     const Snapshot snapshot(outputs_);
     NodeMap<size_t> slot_of;
     for (size_t i = 0; i < recording_.slots_.size(); ++i) slot_of[capture_.uses()[i].before] = i;
+    std::vector<bool> steady;
     for (const size_t position : snapshot.inputs()) {
       const Node& input = snapshot.nodes()[position];
       const auto slot = slot_of.find(input);
       if (slot != slot_of.end()) recording_.slots_[slot->second].input = recording_.constants_.size();
+      steady.push_back(slot == slot_of.end() || is_left_alone(slot->second));
       recording_.constants_.push_back({slot == slot_of.end() ? input.lazy().buffer : nullptr});
     }
     for (const auto& [step, state] : capture_.draws()) {
       Draw& draw = recording_.draws_.emplace_back(Draw{step});
       if (!snapshot.contains(state)) continue;
       draw.input = std::ranges::find(snapshot.inputs(), snapshot.position(state)) - snapshot.inputs().begin();
+      steady[*draw.input] = false;
     }
     recording_.scalars_ = snapshot.scalars();
     recording_.arguments_ = snapshot.arguments();
-    const Snapshot::Interned graph = snapshot.intern(outputs_, std::vector<bool>(snapshot.scalars().size()));
+    const Snapshot::Interned graph = snapshot.intern(outputs_, std::vector<bool>(snapshot.scalars().size()), steady);
     lock.unlock();
     recording_.plan_.emplace(graph.inputs, graph.outputs, device_ != nullptr ? *device_ : find_device({}));
   }
 
  private:
+  /// Whether a slot is a captured tensor that the function neither writes nor makes a gradient for someone to apply.
+  bool is_left_alone(size_t position) const {
+    const Slot& slot = recording_.slots_[position];
+    return slot.captured && !slot.after && !slot.grad_after && !slot.captured->is_view();
+  }
+
   size_t slot_position(Cell& cell) {
     const Capture::Use* use = &capture_.use_of(cell);
     return std::ranges::find_if(capture_.uses(), [&](const Capture::Use& each) { return &each == use; }) -

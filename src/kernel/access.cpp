@@ -1,5 +1,7 @@
 #include "kernel/access.h"
 
+#include <algorithm>
+
 #include "ir/walk.h"
 #include "symbolic/index.h"
 
@@ -9,6 +11,24 @@ int64_t distance(const Node& access, const Axis& axis) {
   const std::optional<int64_t> stride = stride_along(access[1], axis.counter);
   if (!stride) return kIrregular;
   return *stride == -1 ? 2 : std::abs(*stride);
+}
+
+Nodes accesses_of(std::span<const Node> roots) {
+  Nodes nodes = topological_order(roots);
+  std::erase_if(nodes,
+                [](const Node& node) { return (!node.is(Op::kLoad) && !node.is(Op::kStore)) || !is_global(node[0]); });
+  return nodes;
+}
+
+bool reads_in_step(const Kernel& kernel, const Node& buffer, const Node& write) {
+  if (itemsize(buffer.dtype()) != itemsize(write.dtype()) || elements(buffer) != elements(write[0])) return false;
+  const auto is_other_write = [&](const Node& other) { return other[0] == write[0] && other != write; };
+  const auto is_in_term = [&](const Reduction& each) {
+    return std::ranges::count(find_all(each.value, Op::kBuffer), buffer) != 0;
+  };
+  const auto is_elsewhere = [&](const Node& read) { return read[0] == buffer && read[1] != write[1]; };
+  return std::ranges::none_of(kernel.stores, is_other_write) && std::ranges::none_of(kernel.reductions, is_in_term) &&
+         std::ranges::none_of(find_all(kernel.roots(), Op::kLoad), is_elsewhere);
 }
 
 int64_t footprint(const Node& expression, const Kernel& kernel) {

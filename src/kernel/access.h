@@ -11,6 +11,12 @@ constexpr int64_t kIrregular = 1'000'003;
 /// How many elements apart a load or store is at neighbouring points of `axis`. It is 1 only if they are consecutive.
 int64_t distance(const Node& access, const Axis& axis);
 
+/// The loads and stores of global memory below `roots`.
+Nodes accesses_of(std::span<const Node> roots);
+
+/// Whether `kernel` reads `buffer` only at the element that `write` is writing, so that the two can share memory.
+bool reads_in_step(const Kernel& kernel, const Node& buffer, const Node& write);
+
 /// The number of points of the axes that `expression` varies along.
 int64_t footprint(const Node& expression, const Kernel& kernel);
 

@@ -51,10 +51,9 @@ LoopIds take_threads(Schedule& schedule, LoopIds& loops, int64_t tasks) {
   return threads;
 }
 
-int useful_threads(const Kernel& kernel, const Target& target) {
+int useful_threads(const Cost& cost, const Target& target) {
   constexpr int64_t kInstructionsPerThread = 1 << 16;  // a few microseconds, once vectorised
-  return static_cast<int>(
-      std::clamp<int64_t>(estimate_cost(kernel).instructions / kInstructionsPerThread, 1, target.threads));
+  return static_cast<int>(std::clamp<int64_t>(cost.instructions / kInstructionsPerThread, 1, target.threads));
 }
 
 bool has_symbolic(const Kernel& kernel, Role role) {

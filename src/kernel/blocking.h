@@ -18,8 +18,8 @@ LoopIds take_inner(Schedule& schedule, LoopIds& loops, int64_t steps);
 /// Takes at least `tasks` steps, if there are as many, off the outer end of `loops`, and maps them to threads.
 LoopIds take_threads(Schedule& schedule, LoopIds& loops, int64_t tasks);
 
-/// How many threads the kernel has enough work for.
-int useful_threads(const Kernel& kernel, const Target& target);
+/// How many threads there is enough work for.
+int useful_threads(const Cost& cost, const Target& target);
 
 bool has_symbolic(const Kernel& kernel, Role role);
 

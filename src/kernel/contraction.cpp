@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "ir/walk.h"
 #include "kernel/access.h"
 #include "kernel/blocking.h"
+#include "kernel/staging.h"
 #include "support/arithmetic.h"
 #include "symbolic/index.h"
 
@@ -40,7 +42,7 @@ class ContractionScheduler {
         schedule_(kernel),
         lanes_(vector_lanes(kernel, target)),
         element_bytes_(itemsize(contraction.factors[0].dtype())),
-        threads_(useful_threads(kernel, target)) {}
+        threads_(useful_threads(estimate_cost(kernel), target)) {}
 
   Schedule run() {
     tile_ = choose_tile();
@@ -92,13 +94,21 @@ class ContractionScheduler {
     if (schedule_[inner.back()].extent <= 7 && !gated(schedule_[inner.back()].axis)) schedule_.write_out(inner.back());
     schedule_.reorder(joined({tasks, terms, rows, block, inner, {tile_rows, tile_columns}}));
 
-    const bool b_is_compact = distance_of(b, schedule_[inner.back()].axis) * element_bytes_ <= 2 * kCacheLine;
-    if (!reads_vectors(b, tile_.column_axis) || (!b_is_compact && row_tiles >= 4)) {
-      schedule_.stage(1 - tile_.a, joined({rows, block}).front(), StageLayout::kAsRead);
+    const bool b_is_compact = distance_of(b, schedule_[inner.back()].axis) * element_bytes_ <=
+                              std::max(2 * kCacheLine, width() * element_bytes_);
+    if (packs_ahead(b) && (!reads_vectors(b, tile_.column_axis) || !b_is_compact)) {
+      // With few rows the time goes into reading B, and with many into converting it.
+      const Nodes reads = find_all(b, Op::kLoad);
+      const bool narrow = reads.size() == 1 && itemsize(reads[0].dtype()) < element_bytes_ && row_tiles <= 8;
+      schedule_.stage({1 - tile_.a, kAhead, StageLayout::kAsRead, narrow});
+    } else if (!reads_vectors(b, tile_.column_axis) || (!b_is_compact && row_tiles >= 4)) {
+      schedule_.stage({1 - tile_.a, joined({rows, block}).front()});
     }
     const bool a_is_spread = is_spread(a, schedule_[inner.back()].axis);
-    if (!reads_directly(a, tile_.row_axis) || (a_is_spread && steps_of(schedule_, block) >= 4)) {
-      schedule_.stage(tile_.a, block.front(), a_is_dense ? StageLayout::kTileFirst : StageLayout::kAsRead);
+    if (packs_ahead(a) && (!reads_directly(a, tile_.row_axis) || a_is_spread)) {
+      schedule_.stage({tile_.a, kAhead});
+    } else if (!reads_directly(a, tile_.row_axis) || (a_is_spread && steps_of(schedule_, block) >= 4)) {
+      schedule_.stage({tile_.a, block.front(), a_is_dense ? StageLayout::kTileFirst : StageLayout::kAsRead});
     }
     return schedule_;
   }
@@ -113,6 +123,14 @@ class ContractionScheduler {
     for (const Node& read : find_all(factor, Op::kLoad))
       farthest = std::max(farthest, distance(read, kernel_.axes[axis]));
     return farthest;
+  }
+
+  /// A factor that is steady is packed once, unless windows would make that much larger than it is.
+  bool packs_ahead(const Node& factor) const {
+    const auto is_fixed = [&](const Axis& axis) { return !axis.is_symbolic() || !depends_on(factor, axis.counter); };
+    const auto is_as_large = [&](const Node& source) { return 4 * elements(source) >= footprint(factor, kernel_); };
+    return is_steady_value(factor) && std::ranges::all_of(kernel_.axes, is_fixed) &&
+           std::ranges::any_of(find_all(factor, Op::kBuffer), is_as_large);
   }
 
   bool is_spread(const Node& factor, int axis) const {
@@ -143,7 +161,8 @@ class ContractionScheduler {
     const int64_t for_totals = steps_of(schedule_, outer_terms) > 1 ? ceil_divide(totals, 4 * target_.l2_bytes) : 1;
     if (tasks % threads_ == 0 || tasks >= 8 * threads_) return for_totals;
     // Each task stages B again, which a hundred row tiles make up for.
-    return std::max(for_totals, threads_ * std::clamp<int64_t>(row_tiles / threads_ / 128, 1, 8));
+    return std::max(for_totals,
+                    threads_ / std::gcd(tasks, threads_) * std::clamp<int64_t>(row_tiles / threads_ / 128, 1, 8));
   }
 
   /// The cycles that moving data costs a tile along these axes.
@@ -152,9 +171,10 @@ class ContractionScheduler {
     const Node& b = contraction_.factors[1 - tile.a];
     const auto is_dense = [&](int axis) { return extent(axis) >= lanes_ && distance_of(b, axis) == 1; };
     const double scattered = std::ranges::any_of(kernel_.axes_with(Role::kReduce), is_dense) ? 0.5 : 1.5;
-    double cycles =
-        static_cast<double>(footprint(b, kernel_)) * (distance_of(b, tile.column_axis) == 1 ? 0.15 : scattered);
-    if (!reads_directly(a, tile.row_axis)) cycles += static_cast<double>(footprint(a, kernel_));
+    double cycles = packs_ahead(b) ? 0
+                                   : static_cast<double>(footprint(b, kernel_)) *
+                                         (distance_of(b, tile.column_axis) == 1 ? 0.15 : scattered);
+    if (!reads_directly(a, tile.row_axis) && !packs_ahead(a)) cycles += static_cast<double>(footprint(a, kernel_));
     for (const Node& node : topological_order(kernel_.stores)) {
       if ((node.is(Op::kLoad) || node.is(Op::kStore)) && distance(node, kernel_.axes[tile.column_axis]) > 1) {
         cycles += 1.5 * static_cast<double>(kernel_.points(Role::kParallel));

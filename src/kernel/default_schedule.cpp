@@ -17,6 +17,7 @@ constexpr int64_t kTasksPerThread = 16;
 constexpr int64_t kTermsPerBlock = 256;
 /// How many rows hardware prefetchers follow at once.
 constexpr int64_t kStreams = 8;
+constexpr int64_t kSmallFactor = 1 << 16;
 
 /// Schedules a kernel that streams through memory: a map, a scan, a scatter, or a reduction without reuse.
 class StreamScheduler {
@@ -25,8 +26,17 @@ class StreamScheduler {
       : kernel_(kernel), target_(target), schedule_(kernel), lanes_(vector_lanes(kernel, target)) {
     const auto terms = static_cast<double>(kernel.points(Role::kReduce));
     add_accesses(kernel.stores, 1 / terms);
-    for (const Reduction& reduction : kernel.reductions) add_accesses({&reduction.value, 1}, 1);
     const double points = terms * static_cast<double>(kernel.points(Role::kParallel) * kernel.points(Role::kOrdered));
+    const Nodes factors = stageable_operands(kernel);
+    for (int i = 0; i < std::ssize(factors) && !small_factor_; ++i) {
+      const int64_t size = footprint(factors[i], kernel);
+      if (size > 1 && size <= kSmallFactor && static_cast<double>(kStreams * size) <= points) small_factor_ = i;
+    }
+    if (small_factor_) {
+      add_accesses({&factors[1 - *small_factor_], 1}, 1);
+    } else {
+      for (const Reduction& reduction : kernel.reductions) add_accesses({&reduction.value, 1}, 1);
+    }
     work_ = static_cast<double>(estimate_cost(kernel).instructions) / points;
   }
 
@@ -73,8 +83,10 @@ class StreamScheduler {
         std::min<int64_t>(lanes_, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(along.extent()))));
     double cost = work_;
     for (const auto& [node, weight] : accesses_) {
-      if (distance(node, along) > 1)
-        cost += weight * (transposing_axis(node, axis) ? 3 : 1.5 * static_cast<double>(width));
+      if (distance(node, along) <= 1) continue;
+      // Lanes a multiple of a page apart evict each other from the cache.
+      const double each = distance(node, along) * itemsize(node.dtype()) % 4096 == 0 ? 6 : 1.5;
+      cost += weight * (transposing_axis(node, axis) ? 3 : each * static_cast<double>(width));
     }
     cost *= static_cast<double>(ceil_divide(along.extent(), width)) / static_cast<double>(along.extent());
     return cost + (along.role == Role::kReduce ? 8 / static_cast<double>(kernel_.points(Role::kReduce)) : 0);
@@ -107,11 +119,19 @@ class StreamScheduler {
     if (across) schedule_.unroll(tile_.emplace_back(schedule_.split(*across, lanes_)));
     if (!across && along.role == Role::kReduce) vectors = share_rows(vectors);
     schedule_.vectorize(tile_.emplace_back(schedule_.split(*best, std::min(covering, vectors * lanes_))));
+    if (!small_factor_) return;
+    const auto is_scattered = [&](const Node& read) { return distance(read, along) > 1; };
+    if (std::ranges::any_of(find_all(stageable_operands(kernel_)[*small_factor_], Op::kLoad), is_scattered))
+      schedule_.stage({*small_factor_, kAhead});
   }
 
-  /// A matrix-vector product reads several rows at once. Gives the vectors that are left for each.
+  /// A matrix-vector product whose vector would not stay in cache reads several rows at once. Gives the vectors that
+  /// are left for each.
   int64_t share_rows(int64_t vectors) {
     const Nodes factors = stageable_operands(kernel_);
+    const int64_t terms = kernel_.points(Role::kReduce);
+    if (terms >= 16 * lanes_ && 8 * terms <= target_.l1_bytes)
+      return vectors;  // and short rows share their folds' latency
     for (const int axis : kernel_.axes_with(Role::kParallel)) {
       const auto varies = [&](const Node& factor) { return depends_on(factor, kernel_.axes[axis].counter); };
       if (std::ranges::count_if(factors, varies) != 1 || kernel_.axes[axis].extent() < kStreams) continue;
@@ -142,7 +162,7 @@ class StreamScheduler {
   }
 
   LoopIds order_map(LoopIds loops) {
-    const int threads = useful_threads(kernel_, target_);
+    const int threads = useful_threads(estimate_cost(kernel_), target_);
     LoopIds parallel = loops;
     std::erase_if(parallel, [&](LoopId loop) { return role(loop) != Role::kParallel; });
     // Tasks inside an ordered loop would each walk all of it, so there are as few as will do.
@@ -160,7 +180,7 @@ class StreamScheduler {
   }
 
   LoopIds order_reduction(LoopIds parallel, LoopIds reducing) {
-    const int threads = useful_threads(kernel_, target_);
+    const int threads = useful_threads(estimate_cost(kernel_), target_);
     const int64_t terms = steps_of(schedule_, reducing);
     // When the terms are whole rows, a few of those are swept from end to end before the next.
     const bool by_rows = steps_of(schedule_, parallel) > 1 && terms > kTermsPerBlock / 4 &&
@@ -191,6 +211,8 @@ class StreamScheduler {
   Schedule schedule_;
   int lanes_;
   double work_ = 0;  // scalar instructions for each innermost point
+  /// One that is read so often, as a depthwise filter is, that it is worth packing to suit the other.
+  std::optional<int> small_factor_;
   std::vector<Access> accesses_;
   LoopIds tile_;
 };
@@ -201,6 +223,19 @@ Schedule default_schedule(const Kernel& kernel, const Target& target) {
   if (target.vector_bytes == 0) return Schedule(kernel);
   if (const auto contraction = find_contraction(kernel)) return schedule_contraction(kernel, *contraction, target);
   return StreamScheduler(kernel, target).run();
+}
+
+Schedule finishing_schedule(const Kernel& kernel, const Target& target) {
+  Schedule schedule = default_schedule(kernel, target);
+  LoopIds order;
+  for (const Loop& loop : schedule.loops()) {
+    if (loop.kind == LoopKind::kThreads && kernel.axes[loop.axis].role == Role::kReduce)
+      schedule.combine_in_blocks(loop.id);
+    order.push_back(loop.id);
+  }
+  std::ranges::stable_partition(order, [&](LoopId loop) { return schedule[loop].kind == LoopKind::kThreads; });
+  schedule.reorder(order);
+  return schedule;
 }
 
 }  // namespace gradine::internal

@@ -7,4 +7,7 @@ namespace gradine::internal {
 
 Schedule default_schedule(const Kernel& kernel, const Target& target);
 
+/// For the kernel that combines partial results: it leaves none of its own.
+Schedule finishing_schedule(const Kernel& kernel, const Target& target);
+
 }  // namespace gradine::internal

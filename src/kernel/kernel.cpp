@@ -7,6 +7,7 @@
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "ir/walk.h"
+#include "kernel/access.h"
 #include "support/fail.h"
 #include "symbolic/index.h"
 
@@ -86,15 +87,19 @@ Cost estimate_cost(const Kernel& kernel) {
     count({&reduction.value, 1}, outer * kernel.points(Role::kReduce));
     cost.flops += outer * kernel.points(Role::kReduce);
   }
-  NodeMap<int64_t> touched;
-  for (const Node& node : topological_order(kernel.roots())) {
-    if (!node.is(Op::kLoad) && !node.is(Op::kStore)) continue;
-    int64_t points = 1;
-    for (const Axis& axis : kernel.axes) points *= depends_on(node[1], axis.counter) ? axis.extent() : 1;
-    touched[node[0]] = std::min(touched[node[0]] + points, elements(node[0]));
-  }
-  for (const auto& [buffer, points] : touched) cost.bytes += points * itemsize(buffer.dtype());
+  cost.bytes = bytes_touched({&kernel, 1});
   return cost;
+}
+
+int64_t bytes_touched(std::span<const Kernel> kernels) {
+  NodeMap<int64_t> touched;
+  for (const Kernel& kernel : kernels) {
+    for (const Node& access : accesses_of(kernel.roots()))
+      touched[access[0]] = std::min(touched[access[0]] + footprint(access[1], kernel), elements(access[0]));
+  }
+  int64_t bytes = 0;
+  for (const auto& [buffer, points] : touched) bytes += points * itemsize(buffer.dtype());
+  return bytes;
 }
 
 std::string describe(const Kernel& kernel) {

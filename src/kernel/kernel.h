@@ -58,11 +58,20 @@ Node accumulator(int id, DType dtype);
 inline int64_t elements(const Node& buffer) { return buffer.shape()[0].value(); }
 inline int64_t size_in_bytes(const Node& buffer) { return elements(buffer) * itemsize(buffer.dtype()); }
 
+inline int id_of(const Node& buffer) { return buffer.as<Storage>().id; }
+inline bool is_steady(const Node& buffer) { return buffer.as<Storage>().steady; }
+inline bool is_global(const Node& buffer) { return buffer.as<Storage>().space == Space::kGlobal; }
+
 /// How many elements of the kernel's data fit in one of the target's vectors.
 int vector_lanes(const Kernel& kernel, const Target& target);
 
-/// Splits axes that indices divide, and joins those that are always used together. Axes are numbered afresh.
-Kernel tidy_axes(Kernel kernel);
+// These number the axes afresh.
+Kernel without_unit_axes(const Kernel& kernel);
+/// Splits the axes that indices divide, and drops those of size one.
+Kernel split_axes(const Kernel& kernel);
+/// Splits axes, and then joins those that are always used together.
+Kernel tidy_axes(const Kernel& kernel);
+Kernel with_axis_order(const Kernel& kernel, const std::vector<int>& order);
 
 struct Cost {
   int64_t flops = 0;
@@ -70,6 +79,8 @@ struct Cost {
   int64_t instructions = 0;  // on scalars
 };
 Cost estimate_cost(const Kernel& kernel);
+/// Of global memory, counting each element once.
+int64_t bytes_touched(std::span<const Kernel> kernels);
 
 /// A short name, such as "reduce_64x10_128".
 std::string describe(const Kernel& kernel);

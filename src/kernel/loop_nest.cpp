@@ -1,5 +1,7 @@
 #include "kernel/loop_nest.h"
 
+#include <algorithm>
+
 #include "ir/verify.h"
 #include "ir/walk.h"
 #include "support/fail.h"
@@ -28,6 +30,13 @@ void verify_scopes(const Block& block, NodeSet& open) {
 }
 
 }  // namespace
+
+void append(Block& block, Block more) { std::ranges::move(more, std::back_inserter(block)); }
+
+Block guarded(const Node& condition, Block body) {
+  if (is_false(condition) || body.empty()) return {};
+  return is_true(condition) ? body : Block{{.kind = Statement::Kind::kIf, .value = condition, .body = std::move(body)}};
+}
 
 Nodes LoopNest::roots() const {
   Nodes nodes;

@@ -30,6 +30,10 @@ struct Statement {
   Node vector = {};
 };
 
+void append(Block& block, Block more);
+/// `body` under a test of `condition`, unless that is known.
+Block guarded(const Node& condition, Block body);
+
 struct LoopNest {
   /// `body` runs once for each value of this kRange, in any order and on any threads.
   Node task;

@@ -15,27 +15,10 @@ namespace {
 
 using Kind = Statement::Kind;
 
-/// What the loops of one nest share with those of its stagings.
-struct Names {
-  int next_counter;
-  Nodes locals = {};
-
-  Node local(Space space, DType dtype, int64_t elements) {
-    return locals.emplace_back(buffer({static_cast<int>(locals.size()), space}, dtype, {elements}));
-  }
-};
-
-void append(Block& block, Block more) { std::ranges::move(more, std::back_inserter(block)); }
-
-Block guarded(const Node& condition, Block body) {
-  if (is_false(condition) || body.empty()) return {};
-  return is_true(condition) ? body : Block{{.kind = Kind::kIf, .value = condition, .body = std::move(body)}};
-}
-
 /// Walks a schedule's loops from the outside in. The recursion is as deep as there are loops.
 class Lowering {
  public:
-  Lowering(const Kernel& kernel, const Schedule& schedule, int lanes, Names& names, bool padded_output = false)
+  Lowering(const Kernel& kernel, const Schedule& schedule, int lanes, NestNames& names, bool padded_output)
       : kernel_(kernel),
         schedule_(schedule),
         loops_(schedule.loops()),
@@ -57,7 +40,8 @@ class Lowering {
     }
     for (const Staging& staging : schedule.stagings()) {
       const StagedTile& tile = staged_tiles_.emplace_back(kernel, schedule, staging);
-      staged_.push_back(names.local(Space::kScratch, kernel.reductions[0].value.dtype(), tile.elements));
+      staged_.push_back(staging.loop == kAhead ? packed_buffer(kernel, schedule, staging)
+                                               : names.local(Space::kScratch, tile.value.dtype(), tile.elements));
     }
   }
 
@@ -173,7 +157,8 @@ class Lowering {
   Block descend(size_t level, Scope scope) {
     Block block;
     for (size_t i = 0; i < staged_.size(); ++i) {
-      if (schedule_.position(schedule_.stagings()[i].loop) == level) append(block, fill_staged(i, level, scope));
+      if (level < tile_ && schedule_.stagings()[i].loop == loops_[level].id)
+        append(block, fill_staged(i, level, scope));
     }
     const Node open = scope.accumulating ? test_gate(level, scope) : boolean(true);
     append(block, guarded(open, level == tile_ ? innermost(scope) : open_loop(level, scope)));
@@ -278,11 +263,10 @@ class Lowering {
     if (kernel_.reductions.empty()) return {write_outputs(scope, {})};
     Replacements given;
     for (const Node& condition : scope.tested) given.emplace_back(condition, boolean(true));
-    const Nodes factors = stageable_operands(kernel_);
     for (size_t i = 0; i < staged_.size(); ++i) {
       const Node index =
           staged_tiles_[i].index([&](const Loop& loop) { return scope.counters[schedule_.position(loop.id)]; });
-      given.emplace_back(factors[schedule_.stagings()[i].operand], load(staged_[i], index));
+      given.emplace_back(staged_tiles_[i].value, load(staged_[i], index));
     }
     Transform transform = in_loops(scope, loops_.size(), given);
     Node live = boolean(true);
@@ -359,38 +343,17 @@ class Lowering {
   }
 
   Block fill_staged(size_t which, size_t level, const Scope& scope) {
-    const StagedTile& tile = staged_tiles_[which];
-    Kernel fill;
-    std::vector<int> axes;
-    Replacements positions;
-    for (int axis = 0; axis < std::ssize(kernel_.axes); ++axis) {
-      Node place = position(axis, level, scope);
-      if (const int64_t span = tile.span(axis)) {
-        const Node size = minimum(remaining(axis, level, scope), integer(span));
-        const bool divides = !kernel_.axes[axis].is_symbolic() && kernel_.axes[axis].extent() % span == 0;
-        fill.axes.push_back({new_counter(size.bounds().max), divides ? integer(span) : size});
-        axes.push_back(axis);
-        place = place + fill.axes.back().counter;
-      }
-      positions.emplace_back(kernel_.axes[axis].counter, place);
-    }
-    const Node index = tile.index([&](const Loop& loop) {
-      return fill.axes[std::ranges::find(axes, loop.axis) - axes.begin()].counter / loop.stride % loop.extent;
-    });
-    const Node operand = stageable_operands(kernel_)[schedule_.stagings()[which].operand];
-    fill.stores = {store(staged_[which], index, substitute(operand, positions))};
-    const Schedule schedule = schedule_fill(fill, tile, axes, lanes_);
-    const bool padded = std::ranges::all_of(schedule.loops(), [&](const Loop& loop) {
-      return !loop.in_tile() || tile.span(axes[loop.axis]) % loop.extent == 0;
-    });
-    return guarded(has_terms(), Lowering(fill, schedule, lanes_, names_, padded).run(task_));
+    Nodes origin;
+    for (int axis = 0; axis < std::ssize(kernel_.axes); ++axis) origin.push_back(position(axis, level, scope));
+    const Fill fill = make_fill(kernel_, staged_tiles_[which], staged_[which], origin, lanes_, names_.next_counter);
+    return guarded(has_terms(), Lowering(fill.kernel, fill.schedule, lanes_, names_, fill.has_room).run(task_));
   }
 
   const Kernel& kernel_;
   const Schedule& schedule_;
   const std::vector<Loop>& loops_;
   int lanes_;
-  Names& names_;
+  NestNames& names_;
   bool padded_output_;  // it has room for whole tiles, so that stores need no mask
   Node task_;
 
@@ -405,18 +368,21 @@ class Lowering {
 
 }  // namespace
 
-LoopNest lower(const Kernel& kernel, const Schedule& schedule, int lanes) {
+Block lower(const Kernel& kernel, const Schedule& schedule, int lanes, NestNames& names, const Node& task,
+            bool has_room) {
   if (const std::string fault = schedule.fault(kernel); !fault.empty()) {
     fail<ValueError>("cannot schedule {} as {}: {}", describe(kernel), schedule.to_string(), fault);
   }
+  return Lowering(kernel, schedule, lanes, names, has_room).run(task);
+}
+
+LoopNest lower(const Kernel& kernel, const Schedule& schedule, int lanes, bool has_room) {
   int64_t tasks = 1;
   for (const Loop& loop : schedule.loops()) tasks *= loop.kind == LoopKind::kThreads ? loop.extent : 1;
-  Names names{static_cast<int>(kernel.axes.size())};
-  LoopNest nest;
-  nest.task = range(names.next_counter++, tasks);
-  nest.body = Lowering(kernel, schedule, lanes, names).run(nest.task);
-  nest.locals = std::move(names.locals);
-  return nest;
+  NestNames names{static_cast<int>(kernel.axes.size())};
+  const Node task = range(names.next_counter++, tasks);
+  Block body = lower(kernel, schedule, lanes, names, task, has_room);
+  return {task, std::move(body), std::move(names.locals)};
 }
 
 }  // namespace gradine::internal

@@ -8,8 +8,23 @@
 
 namespace gradine::internal {
 
-/// Values stay tile-shaped. `lanes` is the width to which legalisation will cut them.
-LoopNest lower(const Kernel& kernel, const Schedule& schedule, int lanes);
+/// Values stay tile-shaped. `lanes` is the width to which legalisation will cut them. With `has_room`, the output has
+/// room for whole vectors, and the lanes past an axis's end are written too.
+LoopNest lower(const Kernel& kernel, const Schedule& schedule, int lanes, bool has_room = false);
+
+/// What the kernels that are lowered into one nest share.
+struct NestNames {
+  int next_counter;
+  Nodes locals = {};
+
+  Node local(Space space, DType dtype, int64_t elements) {
+    return locals.emplace_back(buffer({static_cast<int>(locals.size()), space}, dtype, {elements}));
+  }
+};
+
+/// One part of a nest whose task is `task`.
+Block lower(const Kernel& kernel, const Schedule& schedule, int lanes, NestNames& names, const Node& task,
+            bool has_room = false);
 
 /// When threads share a reduce axis, the lowered nest only fills `buffers`, and `finish` must run after it.
 struct PartialResults {

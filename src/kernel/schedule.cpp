@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ir/walk.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
 
@@ -81,7 +82,10 @@ std::string Schedule::fault(const Kernel& kernel) const {
   for (const Staging& staging : stagings_) {
     if (staging.operand < 0 || staging.operand >= std::ssize(stageable_operands(kernel))) return "no such operand";
     if (std::ranges::count(stagings_, staging.operand, &Staging::operand) > 1) return "an operand is staged once";
-    if (section((*this)[staging.loop]) != 1) return "staging happens inside the threads and outside the tile";
+    const Nodes reads = find_all(stageable_operands(kernel)[staging.operand], Op::kLoad);
+    if (staging.unconverted && reads.size() != 1) return "only an operand with one load can stay unconverted";
+    if (staging.loop != kAhead && section((*this)[staging.loop]) != 1)
+      return "staging happens inside the threads and outside the tile";
   }
   return {};
 }
@@ -89,16 +93,26 @@ std::string Schedule::fault(const Kernel& kernel) const {
 std::string Schedule::to_string() const {
   constexpr std::array kNames{"", "threads", "blocks", "copies", "unroll", "vector"};
   std::string text;
-  for (const Loop& loop : loops_) {
-    for (const Staging& staging : stagings_) {
-      if (staging.loop != loop.id) continue;
-      text += fmt::format("stage({}{}) ", staging.operand, staging.layout == StageLayout::kTileFirst ? " by rows" : "");
+  const auto add_stagings = [&](LoopId place) {
+    for (const auto& [operand, loop, layout, unconverted] : stagings_) {
+      if (loop != place) continue;
+      text += fmt::format("{}({}{}{}) ", loop == kAhead ? "pack" : "stage", operand,
+                          layout == StageLayout::kTileFirst ? " by rows" : "", unconverted ? " unconverted" : "");
     }
+  };
+  add_stagings(kAhead);
+  for (const Loop& loop : loops_) {
+    add_stagings(loop.id);
     const std::string steps = fmt::format("{}:{}{}", loop.axis, loop.extent, loop.padded ? " padded" : "");
     text += loop.kind == LoopKind::kSerial ? steps + " "
                                            : fmt::format("{}({}) ", kNames[static_cast<int>(loop.kind)], steps);
   }
   return text.substr(0, text.size() - 1);
+}
+
+Node staged_value(const Kernel& kernel, const Staging& staging) {
+  const Node operand = stageable_operands(kernel)[staging.operand];
+  return staging.unconverted ? find_all(operand, Op::kLoad)[0] : operand;
 }
 
 Nodes stageable_operands(const Kernel& kernel) {

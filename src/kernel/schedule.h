@@ -38,10 +38,15 @@ enum class StageLayout : uint8_t {
   kTileFirst,  // a row for each position in the register tile
 };
 
+/// In place of a loop: all of the operand is packed by a launch of its own, which a plan skips while it is unchanged.
+constexpr LoopId kAhead = -1;
+
 struct Staging {
   int operand;  // a position in stageable_operands()
   LoopId loop;  // it is filled just before this loop, with all that the loop reads
-  StageLayout layout;
+  StageLayout layout = StageLayout::kAsRead;
+  /// The operand's one load is staged, not what is computed from it, so that narrow elements stay narrow.
+  bool unconverted = false;
 };
 
 class Schedule {
@@ -54,6 +59,7 @@ class Schedule {
   LoopId split(LoopId loop, int64_t factor);
   /// `order` lists every loop, outermost first.
   void reorder(const std::vector<LoopId>& order);
+  void run_serially(LoopId loop) { at(loop).kind = LoopKind::kSerial; }
   void vectorize(LoopId loop) { at(loop).kind = LoopKind::kVector; }
   void unroll(LoopId loop) { at(loop).kind = LoopKind::kUnroll; }
   void write_out(LoopId loop) { at(loop).kind = LoopKind::kCopies; }
@@ -61,7 +67,9 @@ class Schedule {
   void combine_in_blocks(LoopId loop) { at(loop).kind = LoopKind::kBlocks; }
   /// Runs the short last tile of this loop as a whole one under a mask, instead of as code of its own.
   void pad(LoopId loop) { at(loop).padded = true; }
-  void stage(int operand, LoopId loop, StageLayout layout) { stagings_.push_back({operand, loop, layout}); }
+  void stage(const Staging& staging) { stagings_.push_back(staging); }
+
+  std::vector<Staging> take_stagings() { return std::exchange(stagings_, {}); }
 
   const std::vector<Loop>& loops() const { return loops_; }
   const std::vector<Staging>& stagings() const { return stagings_; }
@@ -82,5 +90,7 @@ class Schedule {
 
 /// The two factors of a sum of products; for any other kernel, nothing.
 Nodes stageable_operands(const Kernel& kernel);
+/// What `staging` copies.
+Node staged_value(const Kernel& kernel, const Staging& staging);
 
 }  // namespace gradine::internal

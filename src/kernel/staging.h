@@ -9,6 +9,7 @@ namespace gradine::internal {
 
 /// The shape of a staged operand.
 struct StagedTile {
+  Node value;
   std::vector<Loop> loops;  // those that it varies with, in the order of its layout
   int64_t elements = 1;
 
@@ -19,7 +20,24 @@ struct StagedTile {
   int64_t span(int axis) const;
 };
 
-/// Schedules `fill`, which has one axis for each in `axes` of the tile's kernel and ends in one store to the tile.
-Schedule schedule_fill(const Kernel& fill, const StagedTile& tile, const std::vector<int>& axes, int lanes);
+/// A kernel that fills a staged tile.
+struct Fill {
+  Kernel kernel;
+  Schedule schedule;
+  bool has_room;  // for whole register tiles, so that its stores need no mask
+};
+
+/// Fills `into` with the part of `kernel`'s operand that begins at `origin`, a position on each axis. The counters' ids
+/// start at `next_counter`.
+Fill make_fill(const Kernel& kernel, const StagedTile& tile, const Node& into, const Nodes& origin, int lanes,
+               int& next_counter);
+
+/// The buffer that `staging` fills ahead. These are numbered after the kernel's own and its partial results.
+Node packed_buffer(const Kernel& kernel, const Schedule& schedule, const Staging& staging);
+/// The launch that fills it.
+Fill make_packing(const Kernel& kernel, const Schedule& schedule, const Staging& staging, const Target& target);
+
+/// Whether `value` is read from steady buffers, and depends on nothing else but the axes.
+bool is_steady_value(const Node& value);
 
 }  // namespace gradine::internal

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernel/kernel.h"
+#include "kernel/pipeline.h"
 #include "symbolic/index.h"
 #include "symbolic/simplify.h"
 
@@ -73,19 +73,26 @@ bool always_together(const Nodes& nodes, const Axis& outer, const Axis& inner) {
   });
 }
 
-bool join_one(Kernel& kernel) {
+/// Joins two of the axes in [first, end), in all of `kernels` alike. With `keep_order`, the outer one is the earlier.
+bool join_one(std::span<Kernel> kernels, int first, int end, bool keep_order) {
   // The terms are wrapped so that a bare counter among them counts as a use.
-  Nodes roots = kernel.roots();
-  for (Node& root : roots) root = derive(Op::kIdentity, root, {});
+  Nodes roots;
+  for (const Kernel& kernel : kernels) {
+    for (const Node& root : kernel.roots()) roots.push_back(derive(Op::kIdentity, root, {}));
+  }
   const Nodes nodes = topological_order(roots);
-  for (int i = 0; i < std::ssize(kernel.axes); ++i) {
-    for (int j = 0; j < std::ssize(kernel.axes); ++j) {
-      const Axis& outer = kernel.axes[i];
-      const Axis& inner = kernel.axes[j];
-      if (i == j || outer.role != inner.role || outer.is_symbolic() || inner.is_symbolic()) continue;
+  for (int i = first; i < end; ++i) {
+    for (int j = keep_order ? i + 1 : first; j < end; ++j) {
+      const Axis& outer = kernels[0].axes[i];
+      const Axis& inner = kernels[0].axes[j];
+      const auto roles_differ = [&](const Kernel& kernel) { return kernel.axes[i].role != kernel.axes[j].role; };
+      if (i == j || std::ranges::any_of(kernels, roles_differ) || outer.is_symbolic() || inner.is_symbolic()) continue;
       if (outer.role == Role::kOrdered || !always_together(nodes, outer, inner)) continue;
-      kernel = replace_axes(kernel, {j, i}, {outer.extent() * inner.extent()},
-                            [](std::span<const Node> joined) { return Nodes{joined[0], integer(0)}; });
+      const int64_t extent = outer.extent() * inner.extent();
+      for (Kernel& kernel : kernels) {
+        kernel = replace_axes(kernel, {j, i}, {extent},
+                              [](std::span<const Node> joined) { return Nodes{joined[0], integer(0)}; });
+      }
       return true;
     }
   }
@@ -94,20 +101,41 @@ bool join_one(Kernel& kernel) {
 
 }  // namespace
 
-Kernel tidy_axes(Kernel kernel) {
-  std::vector<Axis> kept = kernel.axes;
-  std::erase_if(kept, [](const Axis& axis) { return is_constant(axis.size, 1); });
-  kernel = with_axes(kernel, kept, [&](const Nodes& counters) {
+Kernel with_axis_order(const Kernel& kernel, const std::vector<int>& order) {
+  std::vector<Axis> kept(order.size());
+  std::ranges::transform(order, kept.begin(), [&](int axis) { return kernel.axes[axis]; });
+  return with_axes(kernel, kept, [&](const Nodes& counters) {
     Replacements replacements;
     for (const Axis& axis : kernel.axes) replacements.emplace_back(axis.counter, integer(0));
     for (size_t i = 0; i < kept.size(); ++i) replacements.emplace_back(kept[i].counter, counters[i]);
     return replacements;
   });
-  while (split_one(kernel)) {
-  }
-  while (join_one(kernel)) {
-  }
-  return kernel;
 }
+
+Kernel without_unit_axes(const Kernel& kernel) {
+  std::vector<int> kept;
+  for (int axis = 0; axis < std::ssize(kernel.axes); ++axis) {
+    if (!is_constant(kernel.axes[axis].size, 1)) kept.push_back(axis);
+  }
+  return with_axis_order(kernel, kept);
+}
+
+Kernel split_axes(const Kernel& kernel) {
+  Kernel result = without_unit_axes(kernel);
+  while (split_one(result)) {
+  }
+  return result;
+}
+
+Pipeline join_axes(Pipeline pipeline) {
+  while (pipeline.shared > 1 && join_one(pipeline.stages, 0, pipeline.shared, true)) --pipeline.shared;
+  for (Kernel& stage : pipeline.stages) {
+    while (join_one({&stage, 1}, pipeline.shared, static_cast<int>(stage.axes.size()), false)) {
+    }
+  }
+  return pipeline;
+}
+
+Kernel tidy_axes(const Kernel& kernel) { return join_axes(split_axes(kernel)).stages[0]; }
 
 }  // namespace gradine::internal

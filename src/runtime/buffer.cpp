@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <vector>
@@ -112,6 +113,11 @@ Buffer::Buffer(void* data, int64_t bytes, std::shared_ptr<void> keeper)
     : bytes_(bytes),
       data_(static_cast<std::byte*>(data)),
       keeper_(keeper ? std::move(keeper) : std::make_shared<char>()) {}
+
+uint64_t Buffer::next_version() {
+  static std::atomic<uint64_t> last = 0;
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
 
 std::shared_ptr<Buffer> Buffer::copy() const {
   auto result = std::make_shared<Buffer>(bytes_);

@@ -25,8 +25,16 @@ class Buffer {
   bool is_shared() const { return keeper_ != nullptr; }
   std::shared_ptr<Buffer> copy() const;
 
+  /// Equal versions mean equal contents, unless the buffer is shared. No two buffers have the same.
+  uint64_t version() const { return version_; }
+  /// Before the contents are written over.
+  void renew_version() { version_ = next_version(); }
+
  private:
+  static uint64_t next_version();
+
   int64_t bytes_;
+  uint64_t version_ = next_version();
   std::byte* data_ = nullptr;
   std::shared_ptr<void> keeper_;
 };

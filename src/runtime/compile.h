@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernel/schedule.h"
+#include "kernel/tiling.h"
 #include "runtime/device.h"
 
 namespace gradine::internal {
@@ -16,19 +16,22 @@ struct CompiledKernel {
     std::string name;
     std::string schedule;
     Cost cost;
+    /// It only packs a steady operand, into a steady temporary. Such launches come first.
+    bool hoisted = false;
   };
 
   std::vector<Launch> launches;
-  /// The sizes in bytes of buffers that the launches need between them. They are numbered after the kernel's own.
-  std::vector<int64_t> temporaries;
+  size_t main = 0;  // those before it pack operands, and those after it combine partial results
+  /// The buffers that the launches need between them. They are numbered after the kernel's own.
+  Nodes temporaries;
 };
 
 /// A kernel whose buffers and arguments are numbered from zero in the order of use, and whose buffers are only the
 /// parts that it touches. So the same work on different slices is the same kernel.
 struct LocalKernel {
-  explicit LocalKernel(const Kernel& original);
+  explicit LocalKernel(const Pipeline& original);
 
-  Kernel kernel;
+  Pipeline pipeline;
   std::vector<int> buffers;      // their original ids
   std::vector<int64_t> offsets;  // in bytes
   std::vector<int> arguments;
@@ -40,5 +43,7 @@ std::vector<std::shared_ptr<const CompiledKernel>> compile_all(const std::vector
 
 /// Compiles `kernel`, which needs nothing that the device lacks, as `schedule` says.
 CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Device& device, const Target& target);
+CompiledKernel compile(const Pipeline& pipeline, const Tiling& tiling, const std::vector<Schedule>& schedules,
+                       const Device& device, const Target& target);
 
 }  // namespace gradine::internal

@@ -6,13 +6,12 @@
 #include <set>
 
 #include "ir/walk.h"
+#include "kernel/access.h"
 #include "runtime/buffer.h"
 #include "support/arithmetic.h"
 
 namespace gradine::internal {
 namespace {
-
-int id_of(const Node& access) { return access[0].as<Storage>().id; }
 
 struct Usage {
   std::set<int> reads;  // by loads, of buffers that it does not write
@@ -21,22 +20,23 @@ struct Usage {
   std::vector<std::vector<int>> in_step;
 };
 
-Usage usage_of(const Kernel& kernel) {
+Usage usage_of(const Pipeline& pipeline) {
   Usage usage;
-  const Nodes loads = find_all(kernel.roots(), Op::kLoad);
-  for (const Node& read : loads) usage.reads.insert(id_of(read));
-  Nodes terms;
-  for (const Reduction& reduction : kernel.reductions) terms.push_back(reduction.value);
-  terms = find_all(terms, Op::kLoad);
-  for (const Node& write : kernel.stores) {
-    usage.reads.erase(usage.writes.emplace_back(id_of(write)));
-    std::set<int> candidates = usage.reads;
-    for (const Node& read : terms) candidates.erase(id_of(read));
-    for (const Node& read : loads) {
-      const bool alike = itemsize(read.dtype()) == itemsize(write.dtype()) && elements(read[0]) == elements(write[0]);
-      if (!alike || read[1] != write[1]) candidates.erase(id_of(read));
+  Nodes sources;
+  Nodes writes;
+  for (const Node& access : accesses_of(pipeline.roots())) {
+    const auto is_same_buffer = [&](const Node& write) { return write[0] == access[0]; };
+    if (access.is(Op::kStore) && std::ranges::none_of(writes, is_same_buffer)) writes.push_back(access);
+    if (access.is(Op::kLoad) && usage.reads.insert(id_of(access[0])).second) sources.push_back(access[0]);
+  }
+  for (const Node& write : writes) usage.reads.erase(usage.writes.emplace_back(id_of(write[0])));
+  for (const Node& write : writes) {
+    std::vector<int>& in_step = usage.in_step.emplace_back();
+    for (const Node& source : pipeline.is_single() ? sources : Nodes{}) {
+      if (usage.reads.contains(id_of(source)) && !is_steady(source) && reads_in_step(pipeline.stages[0], source, write))
+        in_step.push_back(id_of(source));
     }
-    usage.in_step.emplace_back(candidates.begin(), candidates.end());
+    std::ranges::sort(in_step);
   }
   return usage;
 }
@@ -77,7 +77,7 @@ class Planner {
       : graph_(graph), inputs_(inputs), is_output_(graph.buffers.size()), readers_(graph.buffers.size()) {
     for (const int output : graph.outputs) is_output_[output] = true;
     for (size_t i = 0; i < graph.kernels.size(); ++i) {
-      usages_.push_back(usage_of(graph.kernels[i].kernel));
+      usages_.push_back(usage_of(graph.kernels[i].pipeline));
       for (const int buffer : needs(i)) readers_[buffer].push_back(i);
     }
   }
@@ -118,18 +118,35 @@ class Planner {
     return leads;
   }
 
+  /// Whether running a kernel now frees more of the arena than it takes, given how many readers each buffer has left.
+  bool frees_memory(size_t kernel, const std::vector<size_t>& unread) const {
+    const auto bytes = [&](int buffer) {
+      return buffer < inputs_ || is_output_[buffer] ? 0 : size_in_bytes(graph_.buffers[buffer]);
+    };
+    int64_t freed = 0;
+    for (const int buffer : needs(kernel)) freed += unread[buffer] == 1 ? bytes(buffer) : 0;
+    for (const int buffer : usages_[kernel].writes) freed -= bytes(buffer);
+    return freed > 0;
+  }
+
   std::vector<size_t> choose_order() const {
+    enum Rank : uint8_t { kBeforeCheck, kFreesMemory, kOther };
     const std::vector<bool> urgent = leads_to_check();
     std::vector<size_t> unread(readers_.size());
     std::ranges::transform(readers_, unread.begin(), &std::vector<size_t>::size);
     std::vector<int64_t> missing(usages_.size());
-    std::set<std::pair<bool, size_t>> ready;
+    std::set<std::pair<Rank, size_t>> ready;
+    const auto admit = [&](size_t kernel) {
+      ready.emplace(urgent[kernel] ? kBeforeCheck : (frees_memory(kernel, unread) ? kFreesMemory : kOther), kernel);
+    };
     for (size_t i = 0; i < usages_.size(); ++i) {
-      missing[i] = std::ranges::count_if(needs(i), [&](int buffer) { return buffer >= inputs_; });
-      if (missing[i] == 0) ready.emplace(!urgent[i], i);
+      missing[i] = std::ranges::count_if(
+          needs(i), [&](int buffer) { return buffer >= inputs_ && !is_steady(graph_.buffers[buffer]); });
+      if (missing[i] == 0) admit(i);
     }
-    const auto need_not_wait = [&](const std::pair<bool, size_t>& entry) {
-      return !entry.first || std::ranges::all_of(wishes(entry.second), [&](int buffer) { return unread[buffer] == 1; });
+    const auto need_not_wait = [&](const std::pair<Rank, size_t>& entry) {
+      return entry.first == kBeforeCheck ||
+             std::ranges::all_of(wishes(entry.second), [&](int buffer) { return unread[buffer] == 1; });
     };
     constexpr size_t kLookAhead = 64;
     std::vector<size_t> order;
@@ -137,10 +154,15 @@ class Planner {
       const auto end = std::next(ready.begin(), static_cast<ptrdiff_t>(std::min(ready.size(), kLookAhead)));
       const auto found = std::find_if(ready.begin(), end, need_not_wait);
       const size_t next = order.emplace_back(ready.extract(found == end ? ready.begin() : found).value().second);
-      for (const int buffer : needs(next)) --unread[buffer];
+      for (const int buffer : needs(next)) {
+        if (--unread[buffer] != 1) continue;
+        for (const size_t reader : readers_[buffer]) {
+          if (ready.erase({kOther, reader}) != 0) admit(reader);
+        }
+      }
       for (const int buffer : usages_[next].writes) {
         for (const size_t reader : readers_[buffer]) {
-          if (--missing[reader] == 0) ready.emplace(!urgent[reader], reader);
+          if (--missing[reader] == 0) admit(reader);
         }
       }
     }
@@ -172,7 +194,8 @@ class Planner {
       FusedKernel& fused = graph_.kernels[order[time]];
       const Usage& usage = usages_[order[time]];
       const auto is_spare = [&](int buffer) {
-        return last_use[buffer] == time && !is_output_[buffer] && (buffer >= inputs_ || time >= checks_done);
+        return last_use[buffer] == time && !is_output_[buffer] && !is_steady(graph_.buffers[buffer]) &&
+               (buffer >= inputs_ || time >= checks_done);
       };
       for (size_t i = 0; i < usage.writes.size(); ++i) {
         const int written = usage.writes[i];
@@ -204,8 +227,12 @@ class Planner {
 
     const std::vector<Residence> homes = house(lifetimes, starting);
     for (int buffer = 0; buffer < std::ssize(graph_.buffers); ++buffer) {
-      plan_.residences.push_back(buffer < inputs_ ? Residence{Residence::Kind::kInput, buffer}
-                                                  : homes[lifetime_of[buffer]]);
+      Residence& residence = plan_.residences.emplace_back();
+      if (buffer < inputs_) {
+        residence = {Residence::Kind::kInput, buffer};
+      } else if (lifetime_of[buffer] >= 0) {
+        residence = homes[lifetime_of[buffer]];
+      }
     }
   }
 

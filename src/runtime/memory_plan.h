@@ -19,9 +19,9 @@ struct OwnedMemory {
 
 /// Where a buffer is during a run.
 struct Residence {
-  enum class Kind : uint8_t { kInput, kOwned, kArena };
+  enum class Kind : uint8_t { kInput, kOwned, kArena, kKept };
   Kind kind = Kind::kArena;
-  int64_t which = 0;   // input or owned memory
+  int64_t which = 0;   // input, owned or kept memory
   int64_t offset = 0;  // in bytes
 };
 
@@ -33,7 +33,8 @@ struct MemoryPlan {
 };
 
 /// Reorders the graph's kernels so that as many as can write in place, and adds copies for scatters that cannot.
-/// Index checks come before any write to an input, so that a failed one loses nothing.
+/// Index checks come before any write to an input, so that a failed one loses nothing. Steady buffers are taken as
+/// given: the caller runs the hoisted kernels, and houses what they write.
 MemoryPlan plan_memory(FusedGraph& graph, int inputs);
 
 }  // namespace gradine::internal

@@ -8,9 +8,11 @@
 
 #include "gradine/context.h"
 #include "ir/verify.h"
+#include "ir/walk.h"
 #include "runtime/counters.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
+#include "support/thread_pool.h"
 
 namespace gradine::internal {
 namespace {
@@ -31,39 +33,117 @@ void report(const Device& device, const CompiledKernel::Launch& launch, int64_t 
 
 }  // namespace
 
+std::string plan_settings() { return fmt::format("/{}/{}/", thread_count(), settings().winograd); }
+
 Plan::Plan(const Nodes& inputs, const Nodes& outputs, const Device& device) : device_(device) {
   if (settings().verify) verify(outputs, kTensorGraph);
-  FusedGraph graph = fuse(inputs, outputs);
+  FusedGraph graph = fuse(inputs, outputs, device.target());
+  const auto others = std::ranges::stable_partition(graph.kernels, std::not_fn(is_hoisted));
+  std::vector<FusedKernel> fused(std::make_move_iterator(others.begin()), std::make_move_iterator(others.end()));
+  graph.kernels.erase(others.begin(), others.end());
   memory_ = plan_memory(graph, static_cast<int>(inputs.size()));
+  std::ranges::move(graph.kernels, std::back_inserter(fused));
   for (const int output : graph.outputs) outputs_.push_back(memory_.residences[output]);
+  for (const Node& input : inputs) {
+    if (is_steady(input)) steady_inputs_.push_back(id_of(input));
+  }
 
   std::vector<LocalKernel> kernels;
-  kernels.reserve(graph.kernels.size());
-  for (const FusedKernel& fused : graph.kernels) kernels.emplace_back(fused.kernel);
+  kernels.reserve(fused.size());
+  for (const FusedKernel& each : fused) kernels.emplace_back(each.pipeline);
   const auto compiled = compile_all(kernels, device);
   const int64_t temporaries = memory_.arena_bytes;  // they last for one step, so all steps put them here
+  for (size_t i = 0; i < kernels.size(); ++i) add_step(fused[i], kernels[i], compiled[i], temporaries);
+  count_work();
+}
+
+Residence Plan::new_kept(const Node& buffer, Step& writer) {
+  kept_bytes_.push_back(size_in_bytes(buffer));
+  return {Residence::Kind::kKept, writer.keeps.emplace_back(std::ssize(kept_bytes_) - 1)};
+}
+
+void Plan::add_step(const FusedKernel& fused, const LocalKernel& local,
+                    const std::shared_ptr<const CompiledKernel>& compiled, int64_t temporaries) {
+  const std::span launches(compiled->launches);
+  const size_t skipped =
+      is_hoisted(fused) ? launches.size() : std::ranges::count_if(launches, &CompiledKernel::Launch::hoisted);
+  Step ahead{compiled, launches.first(skipped)};
+  Step step{compiled, launches.subspan(skipped), {}, local.arguments};
+  for (const Node& write : find_all(fused.pipeline.roots(), Op::kStore)) {
+    if (!is_steady(write[0])) continue;
+    Residence& residence = memory_.residences[id_of(write[0])];
+    if (residence.kind != Residence::Kind::kKept) residence = new_kept(write[0], ahead);
+  }
+  for (size_t i = 0; i < local.buffers.size(); ++i)
+    step.buffers.emplace_back(memory_.residences[local.buffers[i]]).offset += local.offsets[i];
+  for (const Node& temporary : compiled->temporaries) {
+    step.buffers.push_back(is_steady(temporary) ? new_kept(temporary, ahead)
+                                                : Residence{Residence::Kind::kArena, 0, temporaries});
+    if (!is_steady(temporary)) temporaries += round_up(size_in_bytes(temporary), kBufferAlignment);
+  }
+  memory_.arena_bytes = std::max(memory_.arena_bytes, temporaries);
+  if (fused.fault) step.fault = memory_.residences[*fused.fault].offset;
+  ahead.buffers = step.buffers;
+  if (!ahead.launches.empty()) hoisted_.push_back(std::move(ahead));
+  if (!step.launches.empty()) steps_.push_back(std::move(step));
+}
+
+void Plan::count_work() {
   int64_t work = 0;
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    Step& step = steps_.emplace_back(Step{compiled[i], {}, kernels[i].arguments, {}});
-    for (size_t j = 0; j < kernels[i].buffers.size(); ++j) {
-      step.buffers.emplace_back(memory_.residences[kernels[i].buffers[j]]).offset += kernels[i].offsets[j];
-    }
-    if (const auto& fault = graph.kernels[i].fault) step.fault = memory_.residences[*fault].offset;
+  for (Step& step : steps_) {
     step.follows_long_work = work >= kInstructionsBetweenInterrupts;
     if (step.follows_long_work) work = 0;
-    int64_t offset = temporaries;
-    for (const int64_t bytes : compiled[i]->temporaries) {
-      step.buffers.push_back({Residence::Kind::kArena, 0, offset});
-      offset += round_up(bytes, kBufferAlignment);
-    }
-    memory_.arena_bytes = std::max(memory_.arena_bytes, offset);
-    for (const CompiledKernel::Launch& each : compiled[i]->launches) {
+    for (const CompiledKernel::Launch& each : step.launches) {
       ++launches_;
       work += each.cost.instructions + 4 * each.cost.bytes;
       cost_.flops += each.cost.flops;
       cost_.bytes += each.cost.bytes;
     }
   }
+}
+
+std::shared_ptr<const Plan::Kept> Plan::refresh_kept(const std::vector<Input>& inputs, const Buffer& arena) const {
+  if (hoisted_.empty()) return nullptr;
+  std::unique_lock lock(global_mutex(Lock::kPlans));
+  std::shared_ptr<const Kept> old = kept_;
+  lock.unlock();
+  const auto has_changed = [&](int input) {
+    return !old || inputs[input].buffer->is_shared() || inputs[input].buffer->version() != old->versions[input];
+  };
+  if (old && std::ranges::none_of(steady_inputs_, has_changed)) return old;
+
+  Kept kept = old ? *old : Kept{std::vector<uint64_t>(inputs.size()), Buffers(kept_bytes_.size())};
+  std::vector<bool> changed(inputs.size());
+  for (const int input : steady_inputs_) {
+    changed[input] = has_changed(input);
+    kept.versions[input] = inputs[input].buffer->version();
+  }
+  std::vector<bool> stale(kept_bytes_.size(), !old);
+  const auto is_new = [&](const Residence& each) {
+    return each.kind == Residence::Kind::kInput ? changed[each.which]
+                                                : each.kind == Residence::Kind::kKept && stale[each.which];
+  };
+  for (const Step& step : hoisted_) {
+    if (std::ranges::none_of(step.buffers, is_new)) continue;
+    for (const int64_t which : step.keeps) {
+      kept.buffers[which] = std::make_shared<Buffer>(kept_bytes_[which]);
+      stale[which] = true;
+    }
+    std::vector<void*> addresses;
+    for (const auto& [kind, which, offset] : step.buffers) {  // it touches no owned memory
+      const Buffer& holder = kind == Residence::Kind::kInput
+                                 ? *inputs[which].buffer
+                                 : (kind == Residence::Kind::kKept ? *kept.buffers[which] : arena);
+      addresses.push_back(holder.data() + (kind == Residence::Kind::kOwned ? 0 : offset));
+    }
+    launch(step, addresses.data(), nullptr);
+    totals().kernels += std::ssize(step.launches);
+  }
+  auto fresh = std::make_shared<const Kept>(std::move(kept));
+  lock.lock();
+  old = std::exchange(kept_, fresh);
+  lock.unlock();
+  return fresh;
 }
 
 std::vector<std::shared_ptr<Buffer>> Plan::obtain_owned(std::vector<Input>& inputs,
@@ -75,6 +155,7 @@ std::vector<std::shared_ptr<Buffer>> Plan::obtain_owned(std::vector<Input>& inpu
     taken_over.push_back(spare != memory.replaces.end());
     if (taken_over.back()) {
       inputs[*spare].expendable = false;
+      inputs[*spare].buffer->renew_version();
       owned.push_back(inputs[*spare].buffer);
       continue;
     }
@@ -88,7 +169,7 @@ std::vector<std::shared_ptr<Buffer>> Plan::obtain_owned(std::vector<Input>& inpu
 }
 
 void Plan::launch(const Step& step, void* const* buffers, const uint64_t* arguments) const {
-  for (const CompiledKernel::Launch& each : step.compiled->launches) {
+  for (const CompiledKernel::Launch& each : step.launches) {
     if (settings().debug < kTimingLevel) {
       each.program->launch(buffers, arguments);
       continue;
@@ -104,9 +185,11 @@ void Plan::launch(const Step& step, void* const* buffers, const uint64_t* argume
 std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::span<const uint64_t> arguments,
                                                Overwrite& overwrite) const {
   const Buffer arena(memory_.arena_bytes);
+  const std::shared_ptr<const Kept> kept = refresh_kept(inputs, arena);
   std::vector<bool> taken_over;
   const std::vector<std::shared_ptr<Buffer>> owned = obtain_owned(inputs, taken_over);
   const auto holder = [&](const Residence& residence) -> const std::shared_ptr<Buffer>& {
+    if (residence.kind == Residence::Kind::kKept) return kept->buffers[residence.which];
     return residence.kind == Residence::Kind::kInput ? inputs[residence.which].buffer : owned[residence.which];
   };
   std::vector<std::shared_ptr<Buffer>> outputs(outputs_.size());

@@ -1,4 +1,4 @@
-// A compiled graph: launches, and the memory that they use. It holds no data, so any thread may run it.
+// A compiled graph: launches, and the memory that they use. Any number of threads may run it at once.
 #pragma once
 
 #include <memory>
@@ -12,6 +12,9 @@
 
 namespace gradine::internal {
 
+/// The calling thread's settings that plans depend on, as part of a cache key.
+std::string plan_settings();
+
 class Plan {
  public:
   struct Input {
@@ -19,7 +22,7 @@ class Plan {
     bool expendable = false;  // nothing will read it after the run, which may write over it
   };
 
-  /// `inputs` and `outputs` are as for fuse().
+  /// `inputs` and `outputs` are as for fuse(). Work on steady inputs alone is kept, and redone when one has changed.
   Plan(const Nodes& inputs, const Nodes& outputs, const Device& device);
 
   /// Gives the outputs. If it throws, no input has changed. It begins `overwrite` before it writes over an input,
@@ -30,20 +33,40 @@ class Plan {
   int64_t steps() const { return std::ssize(steps_); }
 
  private:
+  using Buffers = std::vector<std::shared_ptr<Buffer>>;
+
   struct Step {
     std::shared_ptr<const CompiledKernel> compiled;
-    std::vector<Residence> buffers;
-    std::vector<int> arguments;
-    std::optional<int64_t> fault;    // an offset in the arena
-    bool follows_long_work = false;  // so that it is worth looking for an interrupt
+    std::span<const CompiledKernel::Launch> launches;
+    std::vector<Residence> buffers = {};
+    std::vector<int> arguments = {};
+    std::optional<int64_t> fault = {};  // an offset in the arena
+    bool follows_long_work = false;     // so that it is worth looking for an interrupt
+    std::vector<int64_t> keeps = {};    // the kept memory that it writes
   };
 
+  /// What the hoisted steps made of some versions of the inputs. It never changes, since a run may be reading it.
+  struct Kept {
+    std::vector<uint64_t> versions;
+    Buffers buffers;
+  };
+
+  Residence new_kept(const Node& buffer, Step& writer);
+  void add_step(const FusedKernel& fused, const LocalKernel& local,
+                const std::shared_ptr<const CompiledKernel>& compiled, int64_t temporaries);
+  void count_work();
+
   /// `taken_over` says for each whether it is an input's memory.
-  std::vector<std::shared_ptr<Buffer>> obtain_owned(std::vector<Input>& inputs, std::vector<bool>& taken_over) const;
+  Buffers obtain_owned(std::vector<Input>& inputs, std::vector<bool>& taken_over) const;
+  std::shared_ptr<const Kept> refresh_kept(const std::vector<Input>& inputs, const Buffer& arena) const;
   void launch(const Step& step, void* const* buffers, const uint64_t* arguments) const;
 
   const Device& device_;
   MemoryPlan memory_;
+  std::vector<int> steady_inputs_;
+  std::vector<int64_t> kept_bytes_;
+  std::vector<Step> hoisted_;
+  mutable std::shared_ptr<const Kept> kept_;  // under Lock::kPlans
   std::vector<Step> steps_;
   std::vector<Residence> outputs_;
   Cost cost_;

@@ -87,6 +87,7 @@ constexpr Entry kTable[] = {
     entry<&Settings::device>("DEV", "a device, written [MOCK+]DEVICE[:RENDERER[:ARCH]]"),
     entry<&Settings::debug>("DEBUG", "a level of 0 or more"),
     entry<&Settings::jit>("JIT", "0 or 1"),
+    entry<&Settings::winograd>("WINO", "0 or 1"),
     entry<&Settings::training>("TRAINING", "0 or 1"),
     entry<&Settings::default_float>("DEFAULT_FLOAT", "a float dtype"),
     entry<&Settings::sum_dtype>("SUM_DTYPE", "a float dtype"),

@@ -204,6 +204,8 @@ Tensor with_gradient_of(const Tensor& value, const Tensor& proxy) {
   return combine(Op::kIdentity, value.dtype(), value.shape(), std::vector{value, proxy});
 }
 
+Tensor recomputed(const Tensor& x) { return Cell::view(x, Op::kFlip, x.shape(), Integers{}); }
+
 Tensor with_stored_gradient(const Tensor& x) { return unary(Op::kIdentity, x.dtype(), x, kStoresGradient); }
 
 }  // namespace gradine::internal::primitive

@@ -69,6 +69,8 @@ Tensor scatter(const Tensor& base, const std::vector<Tensor>& indices, const Ten
 /// Has `value`'s value, and the gradient that `proxy`, of the same shape and dtype, would have. `proxy` is never
 /// computed.
 Tensor with_gradient_of(const Tensor& value, const Tensor& proxy);
+/// Has x's value, but the compiler does not know it: what is built on this is computed again.
+Tensor recomputed(const Tensor& x);
 /// Has x's value. The gradient that passes through it is stored.
 Tensor with_stored_gradient(const Tensor& x);
 

@@ -7,7 +7,6 @@
 #include "runtime/counters.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
-#include "support/thread_pool.h"
 #include "tensor/cell.h"
 #include "tensor/flight.h"
 #include "tensor/lineage.h"
@@ -37,7 +36,7 @@ class Realization {
     if (outputs_.empty()) return true;
     begin_flight(outputs_);
     arguments_ = snapshot.arguments();
-    key_ = snapshot.key(outputs_) + device_.name() + std::to_string(thread_count());
+    key_ = snapshot.key(outputs_) + device_.name() + plan_settings();
     cached_ = find_plan(key_, arguments_);
     if (cached_.plan) return true;
     // So many different numbers come from a loop, whose turns can share their kernels if the numbers are arguments.

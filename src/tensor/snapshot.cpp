@@ -105,7 +105,8 @@ std::string Snapshot::key(std::span<const Node> outputs) const {
   return text.append(reinterpret_cast<const char*>(ending.data()), ending.size() * sizeof(int64_t));
 }
 
-Snapshot::Interned Snapshot::intern(std::span<const Node> outputs, const std::vector<bool>& varies) const {
+Snapshot::Interned Snapshot::intern(std::span<const Node> outputs, const std::vector<bool>& varies,
+                                    const std::vector<bool>& steady) const {
   const auto argument = [&](int id) {
     const Node& scalar = scalars_[id];
     return Node::make(Op::kArgument, scalar.dtype(), {}, {},
@@ -127,8 +128,9 @@ Snapshot::Interned Snapshot::intern(std::span<const Node> outputs, const std::ve
   for (const Node& node : nodes_) {
     const Shape shape = unbound(node.shape());
     if (node.lazy().buffer) {
-      copies.push_back(
-          result.inputs.emplace_back(buffer({static_cast<int>(result.inputs.size())}, node.dtype(), shape)));
+      const size_t id = result.inputs.size();
+      const Storage storage{static_cast<int>(id), Space::kGlobal, id < steady.size() && steady[id]};
+      copies.push_back(result.inputs.emplace_back(buffer(storage, node.dtype(), shape)));
     } else if (const auto id = scalar_ids_.find(node.identity()); id != scalar_ids_.end()) {
       copies.push_back(node.is(Op::kVariable) || varies[id->second] ? argument(id->second) : scalars_[id->second]);
     } else {

@@ -36,7 +36,9 @@ class Snapshot {
     Nodes outputs;
   };
   /// Constants for which `varies` holds become arguments, and the others are compiled in. No output may be empty.
-  Interned intern(std::span<const Node> outputs, const std::vector<bool>& varies) const;
+  /// `steady` says it of each input, or is empty.
+  Interned intern(std::span<const Node> outputs, const std::vector<bool>& varies,
+                  const std::vector<bool>& steady = {}) const;
 
  private:
   void add_scalar(const Node& node);

@@ -150,7 +150,8 @@ Schedule random_attempt(const Kernel& kernel, Dice& dice) {
   }
   for (int operand = 0; operand < std::ssize(stageable_operands(kernel)) && order.size() > threads; ++operand) {
     const LoopId loop = order[threads + dice.below(static_cast<int64_t>(order.size() - threads))];
-    if (dice.one_in(2)) schedule.stage(operand, loop, dice.one_in(2) ? StageLayout::kAsRead : StageLayout::kTileFirst);
+    const StageLayout layout = dice.one_in(2) ? StageLayout::kAsRead : StageLayout::kTileFirst;
+    if (dice.one_in(2)) schedule.stage({operand, dice.one_in(3) ? kAhead : loop, layout, dice.one_in(4)});
   }
   if (vector) tile.push_back(*vector);
   for (const LoopId loop : tile) {
@@ -180,7 +181,7 @@ Memory run(const Case& given, const Schedule& schedule, const char* device_name,
       value = written ? kUnwritten : static_cast<float>(dice.below(9) - 4);
     }
   }
-  for (const int64_t bytes : compiled.temporaries) memory.emplace_back(bytes / sizeof(float), kUnwritten);
+  for (const Node& each : compiled.temporaries) memory.emplace_back(size_in_bytes(each) / sizeof(float), kUnwritten);
   std::vector<void*> addresses;
   for (auto& each : memory) addresses.push_back(each.data());
   for (const auto& launch : compiled.launches) launch.program->launch(addresses.data(), &given.argument);

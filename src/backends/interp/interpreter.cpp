@@ -92,7 +92,7 @@ struct Machine {
   }
 
   std::byte* address(const Node& buffer, int64_t index) {
-    const auto [id, space] = buffer.as<Storage>();
+    const auto [id, space, steady] = buffer.as<Storage>();
     if (index < 0 || index >= elements(buffer)) {
       fail("INTERP: an access to element {} of buffer {}, which has {}", index, id, elements(buffer));
     }

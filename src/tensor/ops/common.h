@@ -79,6 +79,10 @@ Tensor positions(const Dim& count, int axis, int rank);
 Tensor reduced(Op combine, const Tensor& x, const std::vector<int>& axes, bool keepdim);
 /// The sum of a * b over the last `count` axes. They have one rank, and broadcast.
 Tensor contract(std::string_view op, const Tensor& a, const Tensor& b, int count);
+/// The matrix product, accumulated and left in `wide`.
+Tensor multiply(std::string_view op, const Tensor& a, const Tensor& b, DType wide);
+/// What dropout multiplies by; nothing if it drops nothing.
+std::optional<Tensor> dropout_factors(const Shape& shape, DType dtype, const std::string& device, double p);
 /// The maximum over `axes`, which stay, to subtract before `exp`. It cancels, so it has no gradient.
 Tensor peak(const Tensor& x, const std::vector<int>& axes);
 Tensor finite_or_zero(const Tensor& x);

@@ -23,6 +23,11 @@ class Labels {
   }
 
   Tensor pick(const Tensor& scores) const { return scores.gather(axis_, labels_); }
+  /// For scores whose gradient is dense anyway. That of the pick then joins it, with no scatter into zeros.
+  Tensor pick_densely(const Tensor& scores) const {
+    const Tensor chosen = positions(scores.size(axis_), axis_, scores.ndim()) == labels_;
+    return primitive::with_gradient_of(pick(scores), chosen.where(scores, 0).sum(axis_, kKeepDim));
+  }
   Tensor pick_weights(const Tensor& weights) const { return take(weights, 0, labels_); }
 
   /// Leaves the ignored labels out, of a mean's denominator too.
@@ -67,7 +72,7 @@ Tensor indexed_cross_entropy(std::string_view op, const Tensor& logits, int axis
     // Picking from the logits spares storing every log probability.
     const Tensor shift = peak(x, {axis});
     const Tensor shifted = x - shift;
-    Tensor wanted = labels.pick(x) - shift;
+    Tensor wanted = labels.pick_densely(x) - shift;
     if (const double smoothing = options.label_smoothing; smoothing > 0) {
       wanted = wanted * (1 - smoothing) + shifted.mean(axis, kKeepDim) * smoothing;
     }

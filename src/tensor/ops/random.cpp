@@ -197,13 +197,19 @@ Tensor Tensor::multinomial(int64_t num_samples, bool replacement) const {
   return num_samples == 1 ? speeds.argmax(-1, kKeepDim) : speeds.topk(num_samples).second;
 }
 
-Tensor Tensor::dropout(double p) const {
+std::optional<Tensor> internal::ops::dropout_factors(const Shape& shape, DType dtype, const std::string& device,
+                                                     double p) {
   if (!(p >= 0 && p <= 1)) fail<ValueError>("dropout: p must lie in [0, 1], but is {}", p);
-  if (!settings().training || p == 0) return *this;
-  if (p == 1) return *this * 0;
-  const Tensor kept = (draw("dropout", shape(), device()).low >= static_cast<uint32_t>(std::ldexp(p, 32))).contiguous();
-  return in_float(*this,
-                  [&](const Tensor& x) { return x * kept.where(primitive::constant(1 / (1 - p), x.dtype()), 0); });
+  if (!settings().training || p == 0) return std::nullopt;
+  if (p == 1) return primitive::constant(0, dtype);
+  const Tensor kept = (draw("dropout", shape, device).low >= static_cast<uint32_t>(std::ldexp(p, 32))).contiguous();
+  return kept.where(primitive::constant(1 / (1 - p), dtype), 0);
+}
+
+Tensor Tensor::dropout(double p) const {
+  const std::optional<Tensor> factors = dropout_factors(shape(), working_dtype(dtype()), device(), p);
+  if (!factors) return *this;
+  return p == 1 ? *this * 0 : in_float(*this, [&](const Tensor& x) { return x * *factors; });
 }
 
 }  // namespace gradine

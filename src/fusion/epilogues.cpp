@@ -1,0 +1,61 @@
+#include "fusion/epilogues.h"
+
+#include <algorithm>
+
+#include "kernel/access.h"
+#include "kernel/contraction.h"
+#include "symbolic/index.h"
+#include "symbolic/simplify.h"
+
+namespace gradine::internal {
+namespace {
+
+constexpr int64_t kShortestVector = 8;
+constexpr int64_t kMostScattered = 2;
+
+/// The axis that the kernel's vectors should run along, if that scatters many of its epilogue's accesses.
+std::optional<int> scattering_axis(const Kernel& kernel) {
+  const std::optional<Contraction> contraction = find_contraction(kernel);
+  if (!contraction) return std::nullopt;
+  const Nodes accesses = accesses_of(kernel.stores);
+  std::optional<int> best;
+  for (const int factor : {0, 1}) {
+    for (const int position : contraction->own[factor]) {
+      const Axis& axis = kernel.axes[position];
+      if (axis.extent() < kShortestVector) continue;
+      const auto scatters = [&](const Node& access) { return distance(access, axis) > 1; };
+      if (std::ranges::count_if(accesses, scatters) <= kMostScattered) return std::nullopt;
+      if (!best || contraction->own[factor].size() == 1) best = position;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+void split_scattered_epilogues(FusedGraph& graph) {
+  for (FusedKernel& fused : std::exchange(graph.kernels, {})) {
+    const std::optional<int> last =
+        fused.pipeline.is_single() && !is_hoisted(fused) ? scattering_axis(fused.pipeline.stages[0]) : std::nullopt;
+    if (!last) {
+      graph.kernels.push_back(std::move(fused));
+      continue;
+    }
+    Kernel& kernel = fused.pipeline.stages[0];
+    std::vector<int> axes = kernel.axes_with(Role::kParallel);
+    std::ranges::stable_sort(axes, std::greater(), [&](int axis) {
+      return axis == *last ? 0 : distance(kernel.stores[0], kernel.axes[axis]);
+    });
+    Node index = integer(0);
+    for (const int axis : axes) index = index * kernel.axes[axis].extent() + kernel.axes[axis].counter;
+    const Node sum = accumulator(0, kernel.reductions[0].value.dtype());
+    const Node sums = graph.new_buffer(sum.dtype(), kernel.points(Role::kParallel));
+
+    Kernel epilogue{kernel.axes, {}, boolean(true), std::exchange(kernel.stores, {store(sums, index, sum)})};
+    Transform from_memory = substitution({{sum, load(sums, index)}});
+    graph.kernels.push_back(std::move(fused));
+    graph.kernels.push_back({with_axis_order(epilogue.mapped(std::ref(from_memory)), axes)});
+  }
+}
+
+}  // namespace gradine::internal
