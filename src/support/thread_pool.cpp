@@ -20,6 +20,8 @@ namespace {
 constexpr int kMaxThreads = 512;
 constexpr int64_t kChunksPerShare = 4;
 constexpr int64_t kSpinNanoseconds = 200'000;
+/// Set in `Share::unfinished` while the caller sleeps on it.
+constexpr uint32_t kAwaited = uint32_t{1} << 31;
 constexpr size_t kWorkerStackBytes = size_t{16} << 20;
 
 using Run = void (*)(void* context, int64_t begin, int64_t end);
@@ -50,6 +52,7 @@ Share shares[kMaxThreads];
 std::atomic<bool> busy{false};
 int started_threads = 1;  // Share 0 is the caller's. This and the next belong to whoever set `busy`.
 uint64_t last_call = 0;
+std::atomic<int> known_cpus{0};  // 0 until they are counted
 
 /// Where the given part starts when `total` items are cut into `parts` that differ by at most one.
 int64_t part_start(int64_t total, int64_t parts, int64_t part) {
@@ -70,7 +73,9 @@ void relax() {
 #endif
 }
 
-/// Whether `ready` came true within the spinning time.
+/// Whether `ready` came true within the spinning time. Every microsecond or so the core is offered to any thread that
+/// has work, which may be the very one that is waited for. A thread that gives way here holds no chunk, so nobody waits
+/// for it in turn.
 template <class Predicate>
 bool spin_until(Predicate ready) {
   int64_t deadline = 0;
@@ -82,8 +87,15 @@ bool spin_until(Predicate ready) {
     const int64_t now = nanoseconds();
     if (deadline == 0) deadline = now + kSpinNanoseconds;
     if (now > deadline) return false;
+    sched_yield();
   }
 }
+
+void sleep_while(std::atomic<uint32_t>& word, uint32_t value) {
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr);
+}
+
+void wake_sleeper(std::atomic<uint32_t>& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1); }
 
 void drain(Share& share, uint64_t call) {
   Ticket ticket = share.ticket.load(std::memory_order_relaxed);
@@ -100,7 +112,9 @@ void drain(Share& share, uint64_t call) {
     ++finished;
     ticket = rest;
   }
-  if (finished > 0) share.unfinished.fetch_sub(finished, std::memory_order_release);
+  if (finished > 0 && share.unfinished.fetch_sub(finished, std::memory_order_release) == (kAwaited | finished)) {
+    wake_sleeper(share.unfinished);
+  }
 }
 
 void take_part(int index, int participants, uint64_t call) {
@@ -113,9 +127,7 @@ void* work(void* own_share) {
   const auto announced = [&] { return share.ticket.load().call != seen.call; };
   while (true) {
     if (!spin_until(announced)) {
-      for (share.asleep = 1; !announced(); share.asleep = 1) {
-        syscall(SYS_futex, &share.asleep, FUTEX_WAIT_PRIVATE, 1, nullptr);
-      }
+      for (share.asleep = 1; !announced(); share.asleep = 1) sleep_while(share.asleep, 1);
       share.asleep = 0;
     }
     seen = share.ticket.load();
@@ -124,12 +136,10 @@ void* work(void* own_share) {
 }
 
 void wake(Share& share) {
-  if (share.asleep.load() != 0 && share.asleep.exchange(0) != 0) {
-    syscall(SYS_futex, &share.asleep, FUTEX_WAKE_PRIVATE, 1);
-  }
+  if (share.asleep.load() != 0 && share.asleep.exchange(0) != 0) wake_sleeper(share.asleep);
 }
 
-/// A forked child has none of its parent's threads.
+/// A forked child has none of its parent's threads, and is often given CPUs of its own.
 void forget_workers() {
   for (int index = 0; index < started_threads; ++index) {
     shares[index].ticket = Ticket{};
@@ -137,6 +147,7 @@ void forget_workers() {
   }
   started_threads = 1;
   busy = false;
+  known_cpus = 0;
 }
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, forget_workers);
 
@@ -162,15 +173,11 @@ void start_workers(int threads) {
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
-void join(const Share& share) {
-  const auto finished = [&] { return share.unfinished.load(std::memory_order_acquire) == 0; };
-  // Whoever holds the last chunk has a long one, or is waiting for this core.
-  for (int round = 0; !spin_until(finished); ++round) {
-    if (round < 10) {
-      sched_yield();
-    } else {
-      usleep(50);
-    }
+void join(Share& share) {
+  if (spin_until([&] { return share.unfinished.load(std::memory_order_acquire) == 0; })) return;
+  // Whoever holds the last chunk has a long one, or has lost its core and can have this one.
+  for (uint32_t left = share.unfinished |= kAwaited; left != kAwaited; left = share.unfinished) {
+    sleep_while(share.unfinished, left);
   }
 }
 
@@ -186,8 +193,8 @@ int available_cpus() {
 
 int thread_count() {
   if (const int chosen = settings().threads; chosen > 0) return std::min(chosen, kMaxThreads);
-  static const int automatic = available_cpus();
-  return automatic;
+  if (known_cpus == 0) known_cpus = available_cpus();
+  return known_cpus;
 }
 
 void parallel_for(int64_t tasks, int threads, Run run, void* context) {

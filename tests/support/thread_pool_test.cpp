@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -62,6 +63,20 @@ TEST(ThreadPool, WakesSleepingWorkers) {
   EXPECT_TRUE(all_meet(4));
 }
 
+TEST(ThreadPool, WakesACallerThatFellAsleepWaiting) {
+  const std::thread::id caller = std::this_thread::get_id();
+  for (int round = 0; round < 100; ++round) {
+    std::latch meeting(3);
+    std::vector<int> done(3);
+    for_ranges(3, 3, [&](int64_t task, int64_t) {
+      meeting.arrive_and_wait();
+      if (std::this_thread::get_id() != caller) usleep(10 * round * task);
+      done[task] = 1;
+    });
+    ASSERT_THAT(done, testing::Each(1));
+  }
+}
+
 TEST(ThreadPool, UsesNoMoreThreadsThanAsked) {
   ASSERT_TRUE(all_meet(5));
   std::mutex mutex;
@@ -108,6 +123,16 @@ TEST(ThreadPool, AChildForkedWhileThePoolIsBusyGetsItsOwnWorkers) {
   running.wait();
   EXPECT_TRUE(holds_in_child([] { return all_meet(3) && runs_each_task_once(100, 3); }));
   forked.count_down();
+}
+
+TEST(ThreadPool, AForkedChildFollowsItsOwnAffinity) {
+  const Context automatic("THREADS", 0);
+  ASSERT_GE(thread_count(), 1);
+  EXPECT_TRUE(holds_in_child([] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    return sched_setaffinity(0, sizeof(one), &one) == 0 && thread_count() == 1;
+  }));
 }
 
 TEST(ThreadPool, TheSettingOverridesTheCpuCount) {
