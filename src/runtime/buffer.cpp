@@ -1,11 +1,13 @@
 #include "runtime/buffer.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstdlib>
+#include <utility>
 #include <vector>
 
 #include "runtime/counters.h"
@@ -28,6 +30,13 @@ int64_t size_class(int64_t bytes) {
   return round_up(bytes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes))) / 8);
 }
 
+/// glibc keeps what was freed in the middle of its heap until it is asked.
+void trim_heap() {
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#endif
+}
+
 class Pool {
  public:
   static Pool& instance() {
@@ -40,11 +49,14 @@ class Pool {
     const auto found =
         std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& block) { return block.bytes == bytes; });
     if (found != idle_.rend()) return remove(std::prev(found.base())).data;
+    if (std::exchange(heap_has_slack_, false)) trim_heap();
     return map_or_trim(bytes);
   }
 
-  bool has_room_for(int64_t bytes) {
+  bool make_room_for(int64_t bytes) {
     const std::lock_guard lock(global_mutex(Lock::kMemory));
+    trim(std::max<int64_t>(idle_bytes_ - bytes, 0));
+    heap_has_slack_ = true;
     void* data = map_or_trim(bytes);
     if (data != nullptr) munmap(data, bytes);
     return data != nullptr;
@@ -94,6 +106,7 @@ class Pool {
 
   std::vector<Block> idle_;  // oldest first
   int64_t idle_bytes_ = 0;
+  bool heap_has_slack_ = false;  // since the heap was last trimmed, room was made for something that uses malloc
 };
 
 }  // namespace
@@ -136,7 +149,7 @@ Buffer::~Buffer() {
 }
 
 void require_free_memory(int64_t bytes) {
-  if (!Pool::instance().has_room_for(bytes)) {
+  if (!Pool::instance().make_room_for(bytes)) {
     fail<MemoryError>("out of memory: {} bytes must be free, with {} in use", bytes, totals().memory.load());
   }
 }

@@ -40,6 +40,8 @@ class Buffer {
 };
 
 /// Throws a MemoryError unless `bytes` could be allocated now. For code that aborts when it runs out, as LLVM does.
+/// The pool gives up as much idle memory, and takes back what that code left in the heap before it next grows, so that
+/// compiling and running do not add up to a higher peak than either.
 void require_free_memory(int64_t bytes);
 
 }  // namespace gradine::internal
