@@ -1,6 +1,7 @@
 #include "tensor/realize.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "ir/walk.h"
@@ -15,6 +16,53 @@
 
 namespace gradine::internal {
 namespace {
+
+/// A snapshot's nodes, and the proxies that they hold only for a gradient's sake. Nothing computes those, but their
+/// references must not be taken for ones from outside, or no weight below a relu could be updated in place.
+class HeldGraph {
+ public:
+  HeldGraph(const Snapshot& snapshot, const Nodes& roots) : snapshot_(snapshot) {
+    const auto has_proxy = [](const Node& node) { return holds(node).size() > Snapshot::needs(node).size(); };
+    if (!has_much_to_reuse(snapshot) || std::ranges::none_of(snapshot.nodes(), has_proxy)) return;
+    with_proxies_ = topological_order(roots, holds);
+    for (const Node& node : with_proxies_) {
+      if (!snapshot.contains(node)) proxies_.emplace(node.identity(), snapshot.nodes().size() + proxies_.size());
+    }
+  }
+
+  /// The operands that are followed. Those that computing `node` needs come first.
+  std::span<const Node> operands(const Node& node) const {
+    return with_proxies_.empty() ? Snapshot::needs(node) : holds(node);
+  }
+  /// Operands first.
+  const Nodes& nodes() const { return with_proxies_.empty() ? snapshot_.nodes() : with_proxies_; }
+  /// The position in the snapshot. Proxies are numbered after those.
+  size_t number(const Node& node) const {
+    if (proxies_.empty()) return snapshot_.position(node);
+    const auto proxy = proxies_.find(node.identity());
+    return proxy == proxies_.end() ? snapshot_.position(node) : proxy->second;
+  }
+  bool is_needed(size_t number) const { return number < snapshot_.nodes().size(); }
+  /// How many references to a node this object and the snapshot have.
+  int own_references(size_t number) const { return (is_needed(number) ? 1 : 0) + (with_proxies_.empty() ? 0 : 1); }
+
+ private:
+  static std::span<const Node> holds(const Node& node) {
+    return node.lazy().buffer ? std::span<const Node>() : node.operands();
+  }
+
+  /// With less, a second walk costs more than writing in place saves, and proxies are left to look like outsiders.
+  static bool has_much_to_reuse(const Snapshot& snapshot) {
+    constexpr int64_t kMuchBytes = 4 << 20;
+    int64_t bytes = 0;
+    for (const size_t input : snapshot.inputs()) bytes += snapshot.nodes()[input].lazy().buffer->bytes();
+    return bytes >= kMuchBytes;
+  }
+
+  const Snapshot& snapshot_;
+  Nodes with_proxies_;
+  std::unordered_map<const void*, size_t> proxies_;
+};
 
 /// One run of one plan. Its outputs are marked in flight while it lives, and other threads wait for them.
 class Realization {
@@ -67,7 +115,7 @@ class Realization {
 
  private:
   struct Facts {
-    int64_t references = 1;  // from within the graph and from this object
+    int64_t references = 0;  // from within the graph
     bool wanted = false;
     bool outlives = false;  // something will still be able to reach it afterwards
     bool has_new_user = false;
@@ -89,29 +137,33 @@ class Realization {
 
   void choose_outputs(const Snapshot& snapshot, const Nodes& roots) {
     const Nodes& nodes = snapshot.nodes();
-    std::vector<Facts> facts(nodes.size());
+    const HeldGraph held(snapshot, roots);
+    std::vector<Facts> facts(held.nodes().size());
     for (const Node& root : roots) facts[snapshot.position(root)].wanted = true;
-    for (const Node& node : nodes) {
-      for (const Node& operand : Snapshot::needs(node)) ++facts[snapshot.position(operand)].references;
+    for (const Node& node : held.nodes()) {
+      for (const Node& operand : held.operands(node)) ++facts[held.number(operand)].references;
     }
     int64_t largest_input = 0;
     for (const size_t input : snapshot.inputs())
       largest_input = std::max(largest_input, max_numel(nodes[input].shape()));
 
     std::vector<size_t> chosen;
-    for (size_t i = nodes.size(); i-- > 0;) {
-      const Node& node = nodes[i];
+    for (auto place = held.nodes().rbegin(); place != held.nodes().rend(); ++place) {
+      const Node& node = *place;
+      const size_t i = held.number(node);
       Facts& own = facts[i];
-      own.outlives = own.outlives || node.references() > own.references;
+      own.outlives = own.outlives || node.references() > own.references + held.own_references(i);
       if (!node.is_lazy() || node.lazy().buffer) continue;
-      const bool is_output = own.wanted || is_worth_keeping(node, own, largest_input);
-      const bool is_new = !std::exchange(node.lazy().computed_before, true);
+      const bool is_output = held.is_needed(i) && (own.wanted || is_worth_keeping(node, own, largest_input));
+      const bool is_new = held.is_needed(i) && !std::exchange(node.lazy().computed_before, true);
       if (is_output) chosen.push_back(i);
       const bool holds_on = own.outlives && (!is_output || keeps_history(node));
-      for (const Node& operand : Snapshot::needs(node)) {
-        Facts& below = facts[snapshot.position(operand)];
+      const bool is_new_user = is_new || (own.has_new_user && is_movement(node.op()));
+      const size_t needed = held.is_needed(i) ? Snapshot::needs(node).size() : 0;
+      for (size_t operand = 0; operand < held.operands(node).size(); ++operand) {
+        Facts& below = facts[held.number(node[operand])];
         below.outlives = below.outlives || holds_on;
-        below.has_new_user = below.has_new_user || is_new || (own.has_new_user && is_movement(node.op()));
+        below.has_new_user = below.has_new_user || (is_new_user && operand < needed);
       }
     }
     for (const size_t input : snapshot.inputs()) {
