@@ -253,7 +253,7 @@ TEST(Schedule, PrintsItsLoopsFromTheOutsideIn) {
   schedule.unroll(rows);
   schedule.vectorize(columns);
   schedule.reorder({1, 0, 2, rows, columns});
-  schedule.stage(1, 0, StageLayout::kAsRead);
+  schedule.stage({1, 0, StageLayout::kAsRead});
   EXPECT_EQ(schedule.to_string(), "threads(1:7) stage(1) 0:17 2:100 unroll(0:6) vector(1:16)");
 }
 
