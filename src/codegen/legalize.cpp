@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernel/access.h"
 #include "kernel/kernel.h"
 #include "kernel/lower.h"
 #include "symbolic/index.h"
@@ -89,12 +90,36 @@ class Widener {
     if (!node.is(Op::kLoad)) return node.with(operands);
     const std::optional<int64_t> stride = stride_along(node[1], lane_);
     if (stride == 1) return load(node[0], at_lane_[0](node[1]), operands[2], operands[3], width_);
+    if (stride > 1 && stride <= kLongestPick && width_ >= 2 * kLongestPick) return pick(node, operands, *stride);
     if (stride == 0 && node[1].bounds().within(0, elements(node[0]) - 1)) {
       return elementwise(Op::kWhere, {operands[2], load(node[0], node[1]), operands[3]});
     }
     Nodes parts;
     for (Transform& at : at_lane_) parts.push_back(at(node));
     return Node::make(Op::kPack, node.dtype(), {width_}, parts);
+  }
+
+  /// Every `stride`th element of the vectors that span them. The last vector ends at the last of them.
+  Node pick(const Node& read, std::span<const Node> operands, int64_t stride) {
+    const Node none = elementwise(Op::kLess, {widen_(lane_), integer(0)});
+    const bool masks_lanes = !operands[2].shape().empty();
+    const Node other = read[3].is(Op::kConst) ? read[3] : constant(Value{}, read.dtype());
+    Node result;
+    for (int64_t part = 0; part < stride; ++part) {
+      const int64_t first = std::min(part * width_, (stride - 1) * (width_ - 1));
+      Integers wanted(width_, width_);
+      Integers picks(width_);
+      for (int64_t i = 0; i < width_; ++i) {
+        const int64_t place = i * stride - first;
+        const bool is_here = place >= 0 && place < width_;
+        picks[i] = is_here ? width_ + place : i;
+        if (is_here) wanted[place] = i;
+      }
+      const Node vector = load(read[0], at_lane_[0](read[1]) + first,
+                               masks_lanes ? shuffle(operands[2], none, wanted) : operands[2], other, width_);
+      result = shuffle(result ? result : vector, vector, picks);
+    }
+    return other == read[3] ? result : elementwise(Op::kWhere, {operands[2], result, operands[3]});
   }
 
   int64_t width_;

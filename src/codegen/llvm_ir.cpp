@@ -19,6 +19,10 @@ int64_t width_of(const Node& node) { return node.shape().empty() ? 0 : node.shap
 DType in_memory(DType dtype) { return dtype == DType::kBool ? DType::kUInt8 : dtype; }
 LlvmValue index_constant(int64_t value, int64_t width = 0) { return llvm_constant({value}, DType::kInt64, width); }
 
+bool is_small_index(const Node& node) {
+  return node.dtype() == DType::kInt64 && node.bounds().within(INT32_MIN, INT32_MAX);
+}
+
 class Renderer {
  public:
   explicit Renderer(const LoopNest& nest) : nest_(nest) {
@@ -51,6 +55,10 @@ class Renderer {
           evaluate(write.operands().subspan(write[1].is(Op::kLinear) ? 2 : 1));
         }
         for (const Node& write : statement.stores) emit_store(write);
+        continue;
+      }
+      if (statement.kind == Kind::kPrefetch) {
+        prefetch(statement.buffer, statement.value);
         continue;
       }
       evaluate({&statement.value, 1});
@@ -159,6 +167,10 @@ class Renderer {
       case Op::kLinear: return emit_sum(node);
       case Op::kLoad: return emit_load(node);
       case Op::kShuffle: return emit_shuffle(node);
+      case Op::kLess:
+        if (width != 0 && is_small_index(node[0]) && is_small_index(node[1]))
+          return builder_.compare("slt", small_index(node[0], width), small_index(node[1], width));
+        break;
       default: break;
     }
     std::vector<LlvmValue> operands;
@@ -190,6 +202,22 @@ class Renderer {
       sum = builder_.binary("add", builder_.widened(sum, width), builder_.widened(term, width));
     }
     return sum;
+  }
+
+  /// An index in int32, of which a vector holds as many as it does floats. Terms may wrap, since their sum does not.
+  LlvmValue small_index(const Node& index, int64_t width) {
+    const auto narrow = [&](const LlvmValue& value) { return builder_.convert("trunc", value, DType::kInt32); };
+    LlvmValue scalar = index_constant(0);
+    LlvmValue vector;
+    for (const LlvmValue& term : terms_of(index)) {
+      if (term.width == 0) {
+        scalar = builder_.binary("add", scalar, term);
+      } else {
+        vector = vector.width == 0 ? narrow(term) : builder_.binary("add", vector, narrow(term));
+      }
+    }
+    const LlvmValue offset = builder_.widened(narrow(scalar), width);
+    return vector.width == 0 ? offset : builder_.binary("add", vector, offset);
   }
 
   LlvmValue emit_shuffle(const Node& node) {
@@ -240,16 +268,41 @@ class Renderer {
     return builder_.convert("zext", builder_.widened(value_of(node), width), in_memory(node.dtype()));
   }
 
+  /// Into the second cache.
+  void prefetch(const Node& buffer, const Node& index) {
+    evaluate(index.is(Op::kLinear) ? index.operands() : std::span(&index, 1));
+    builder_.declare("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)");
+    builder_.line(
+        fmt::format("call void @llvm.prefetch.p0(ptr {}, i32 0, i32 2, i32 1)", address(buffer, terms_of(index)).name));
+  }
+
+  /// A place that holds a constant.
+  const std::string& place_of(const LlvmValue& constant) {
+    const auto [entry, is_new] = constants_.try_emplace(constant.typed(), "%constant" + builder_.fresh_name());
+    if (is_new) {
+      builder_.entry_line(fmt::format("{} = alloca {}", entry->second, constant.type()));
+      builder_.entry_line(fmt::format("store {}, ptr {}", constant.typed(), entry->second));
+    }
+    return entry->second;
+  }
+
   LlvmValue emit_load(const Node& node) {
     const int64_t width = width_of(node);
     const DType dtype = in_memory(node.dtype());
     const std::string type = llvm_type(dtype, width);
-    const bool masked = !is_true(node[2]);
-    const LlvmValue mask = builder_.widened(value_of(node[2]), width);
-    // A masked scalar reads the first element instead, which needs no branch.
-    const LlvmValue place =
+    // A vector that is masked as a whole is read from one of two places. A masked scalar reads the first element
+    // instead.
+    const bool chooses = width != 0 && width_of(node[2]) == 0 && !is_true(node[2]) && node[3].is(Op::kConst);
+    const bool masked = !is_true(node[2]) && !chooses;
+    const LlvmValue mask = builder_.widened(value_of(node[2]), masked ? width : 0);
+    LlvmValue place =
         address(node[0], masked && width == 0 ? std::vector{builder_.select(mask, value_of(node[1]), index_constant(0))}
                                               : terms_of(node[1]));
+    if (chooses) {
+      const std::string& other = place_of(llvm_constant(node[3].as<Value>(), dtype, width));
+      place = pointer(std::max(place.depth, mask.depth),
+                      fmt::format("select {}, ptr {}, ptr {}", mask.typed(), place.name, other));
+    }
 
     const auto version = versions_.find(node[0]);
     const size_t depth = version != versions_.end() ? builder_.depth() : std::max(place.depth, load_depth_);
@@ -298,6 +351,7 @@ class Renderer {
   std::vector<Nodes> made_ = std::vector<Nodes>(1);  // by scope
   Nodes fleeting_;
   NodeMap<LlvmValue> bases_;
+  std::unordered_map<std::string, std::string> constants_;
   NodeMap<int64_t> versions_;  // of the buffers that the nest writes
   size_t load_depth_ = 0;
   int64_t scratch_bytes_ = 0;

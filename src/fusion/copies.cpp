@@ -12,22 +12,24 @@ namespace gradine::internal {
 namespace {
 
 /// A load, perhaps under choices of a constant by position.
-bool only_copies(Node value) {
-  while (value.is(Op::kWhere) && find_all(value[0], Op::kLoad).empty() && value[2].is(Op::kConst))
-    value = Node(value[1]);
-  return value.is(Op::kLoad) && find_all(value, Op::kLoad).size() == 1;
+bool only_copies(const Node& value) {
+  if (!value.is(Op::kWhere)) return value.is(Op::kLoad) && find_all(value, Op::kLoad).size() == 1;
+  return find_all(value[0], Op::kLoad).empty() && (value[1].is(Op::kConst) || value[2].is(Op::kConst)) &&
+         only_copies(value[value[1].is(Op::kConst) ? 2 : 1]);
+}
+
+bool is_copy(const FusedKernel& fused) {
+  const Kernel& kernel = fused.pipeline.stages[0];
+  if (!fused.pipeline.is_single() || fused.base || is_hoisted(fused) || kernel.stores.size() != 1) return false;
+  const auto is_plain = [](const Axis& axis) { return axis.role == Role::kParallel && !axis.is_symbolic(); };
+  return std::ranges::all_of(kernel.axes, is_plain) && is_true(kernel.stores[0][3]) && only_copies(kernel.stores[0][2]);
 }
 
 }  // namespace
 
 Copies::Copies(const FusedGraph& graph) {
   for (const FusedKernel& fused : graph.kernels) {
-    const Kernel& kernel = fused.pipeline.stages[0];
-    if (!fused.pipeline.is_single() || fused.base || is_hoisted(fused) || kernel.stores.size() != 1) continue;
-    const auto is_plain = [](const Axis& axis) { return axis.role == Role::kParallel && !axis.is_symbolic(); };
-    const Node& write = kernel.stores[0];
-    if (std::ranges::all_of(kernel.axes, is_plain) && is_true(write[3]) && only_copies(write[2]))
-      kernels_.emplace(write[0], kernel);
+    if (is_copy(fused)) kernels_.emplace(fused.pipeline.stages[0].stores[0][0], fused.pipeline.stages[0]);
   }
 }
 
@@ -45,6 +47,21 @@ Node Copies::bypass(const Node& read) const {
   return substitute(write[1], positions) == read[1] ? substitute(write[2], positions) : read;
 }
 
+void skip_exact_copies(FusedGraph& graph) {
+  NodeMap<Node> originals;
+  for (FusedKernel& fused : graph.kernels) {
+    Transform to_originals([&](const Node& node, std::span<const Node> operands) {
+      const auto original = originals.find(node);
+      return original == originals.end() ? node.with(operands) : original->second;
+    });
+    if (!originals.empty()) fused.pipeline = fused.pipeline.mapped(std::ref(to_originals));
+    const Kernel& kernel = fused.pipeline.stages[0];
+    const Node& write = kernel.stores[0];
+    if (!is_copy(fused) || !write[2].is(Op::kLoad) || !is_true(write[2][2]) || write[2][1] != write[1]) continue;
+    if (elements(write[2][0]) == elements(write[0])) originals.emplace(write[0], write[2][0]);
+  }
+}
+
 void read_windows_in_place(FusedGraph& graph, const Target& target) {
   const Copies copies(graph);
   for (FusedKernel& fused : graph.kernels) {
@@ -56,8 +73,9 @@ void read_windows_in_place(FusedGraph& graph, const Target& target) {
       if (source == read || source.is(Op::kConst)) continue;
       const Node load = find_all(source, Op::kLoad)[0];
       const auto holds_vectors = [&](const Axis& axis) {
-        return axis.role == Role::kParallel && 2 * axis.extent() >= vector_lanes(kernel, target) &&
-               distance(load, axis) == 1 && !depends_on(load[2], axis.counter);
+        const int64_t step = distance(load, axis);
+        if (axis.role != Role::kParallel || 2 * axis.extent() < vector_lanes(kernel, target) || step == 0) return false;
+        return target.masks_lanes ? step <= 2 : step == 1 && !depends_on(load[2], axis.counter);
       };
       if (std::ranges::any_of(kernel.axes, holds_vectors)) direct.emplace_back(read, source);
     }

@@ -17,8 +17,10 @@ class Copies {
   NodeMap<Kernel> kernels_;  // by the buffer that they write
 };
 
-/// Pooling and depthwise convolutions test a tap's mask once for all channels, if those are what their vectors hold.
-/// That is cheaper than padding the image.
+/// Reads the original in place of a copy that has come to lie in the same order.
+void skip_exact_copies(FusedGraph& graph);
+
+/// Pooling and depthwise convolutions mask their taps instead of padding the image, where that is cheaper.
 void read_windows_in_place(FusedGraph& graph, const Target& target);
 
 /// Drops the kernels whose results nothing reads any more.

@@ -24,8 +24,9 @@ std::optional<int> scattering_axis(const Kernel& kernel) {
       const Axis& axis = kernel.axes[position];
       if (axis.extent() < kShortestVector) continue;
       const auto scatters = [&](const Node& access) { return distance(access, axis) > 1; };
-      if (std::ranges::count_if(accesses, scatters) <= kMostScattered) return std::nullopt;
-      if (!best || contraction->own[factor].size() == 1) best = position;
+      // Under a gate, few terms are left to hide even one scattered store behind.
+      if (std::ranges::count_if(accesses, scatters) <= (is_true(kernel.gate) ? kMostScattered : 0)) return std::nullopt;
+      if (contraction->own[factor].size() == 1) best = position;
     }
   }
   return best;

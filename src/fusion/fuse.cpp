@@ -38,6 +38,13 @@ Node with_gate_in_factor(const Node& term, const Kernel& kernel) {
   return elementwise(Op::kMul, {select(term[0], term[1][slid], term[2]), term[1][1 - slid]});
 }
 
+/// Whether `reduction` is the gradient of a window, in which most terms may be absent.
+bool sums_over_taps(const Node& reduction) {
+  const Node* below = &reduction[0];
+  while (is_movement(below->op()) && !below->is(Op::kUnslide)) below = &(*below)[0];
+  return below->is(Op::kUnslide) && reduction.as<Combiner>().op == Op::kAdd;
+}
+
 class Fuser {
  public:
   Fuser(const Nodes& inputs, const Nodes& outputs) {
@@ -51,6 +58,7 @@ class Fuser {
     const Nodes order = topological_order(outputs_);
     for (const Node& node : order) {
       if (node.is(Op::kScatter)) row_major_.insert(without_reshapes(node[0]));
+      if (node.is(Op::kContiguous) && std::holds_alternative<Value>(node.payload())) row_major_.insert(node);
     }
     const std::vector<Group> groups = form_groups(order, choose_stored(order, outputs_));
     wanted_ = row_major_;
@@ -88,6 +96,10 @@ class Fuser {
       if (member.is(Op::kReduce)) {
         values.push_back(accumulator(static_cast<int>(kernel.reductions.size()), member.dtype()));
         const Node term = builder.element(member[0], terms);
+        const bool is_alone = std::ranges::count(group.members, Op::kReduce, &Node::op) == 1;
+        if (is_alone && is_true(kernel.gate) && sums_over_taps(member) && term.is(Op::kWhere) &&
+            is_constant(term[2], 0) && find_all(term[0], Op::kLoad).empty())
+          kernel.gate = term[0];
         kernel.reductions.push_back({member.as<Combiner>().op, with_gate_in_factor(term, kernel)});
       } else {
         values.push_back(builder.element(member, reshape_indices(indices, shape, member.shape())));
@@ -182,6 +194,7 @@ FusedGraph fuse(const Nodes& inputs, const Nodes& outputs, const Target& target)
   FusedGraph graph = Fuser(inputs, narrow_reductions(outputs)).run();
   hoist(graph);
   if (target.vector_bytes != 0) {
+    skip_exact_copies(graph);
     if (settings().winograd) use_winograd(graph, target);
     split_scattered_epilogues(graph);
     read_windows_in_place(graph, target);

@@ -187,6 +187,8 @@ class Former {
     const std::span<const Axis> rows = std::span(pipeline.stages[0].axes).first(pipeline.shared);
     if (multiplies ? rows.empty() || 2 * rows.back().extent() < lanes : row * lanes * 8 > target_.l2_bytes)
       return false;
+    // Strips of columns are slower to stream than whole rows, which only saving several passes makes up for.
+    if (lanes > 1 && !multiplies && pipeline.stages.size() < 3) return false;
     int64_t tasks = 1;
     for (const Axis& axis : rows) {
       const bool is_last = &axis == &rows.back();

@@ -56,18 +56,6 @@ std::optional<ToomCook> choose_transform(const Convolution& convolution, const T
   return best;
 }
 
-/// `root`, touching no memory where `mask` is false.
-Node masked(const Node& root, const Node& mask) {
-  return Transform([&](const Node& node, std::span<const Node> operands) {
-    Nodes changed(operands.begin(), operands.end());
-    if (node.is(Op::kLoad) || node.is(Op::kStore)) {
-      Node& own = changed[node.is(Op::kLoad) ? 2 : 3];
-      own = both(own, mask);
-    }
-    return node.with(changed);
-  })(root);
-}
-
 class Rewriter {
  public:
   Rewriter(Convolution convolution, const ToomCook& transform, FusedGraph& graph, const Target& target)
@@ -245,7 +233,7 @@ class Rewriter {
     const Node sum = load(results_, ((tile * side_ + within[0]) * side_ + within[1]) * outputs_ + output);
     for (const Node& write : convolution_.kernel.stores)
       kernel.stores.push_back(
-          substitute(masked(substitute(write, at), exists), {{accumulator(0, DType::kFloat32), sum}}));
+          substitute(with_mask(substitute(write, at), exists), {{accumulator(0, DType::kFloat32), sum}}));
     return kernel;
   }
 

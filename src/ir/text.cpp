@@ -173,6 +173,7 @@ class Parser {
   Payload payload(Op op, DType dtype, bool braces) {
     switch (op) {
       case Op::kConst: return value(dtype);
+      case Op::kContiguous: return braces ? Payload(Value{number()}) : Payload();
       case Op::kVariable: return Binding{std::string(next()), {number(), number()}, number()};
       case Op::kArgument:
       case Op::kRange:

@@ -10,7 +10,7 @@ namespace gradine::internal {
 int64_t distance(const Node& access, const Axis& axis) {
   const std::optional<int64_t> stride = stride_along(access[1], axis.counter);
   if (!stride) return kIrregular;
-  return *stride == -1 ? 2 : std::abs(*stride);
+  return *stride < 0 ? std::max(-*stride, kLongestPick + 1) : *stride;
 }
 
 Nodes accesses_of(std::span<const Node> roots) {
@@ -29,6 +29,16 @@ bool reads_in_step(const Kernel& kernel, const Node& buffer, const Node& write) 
   const auto is_elsewhere = [&](const Node& read) { return read[0] == buffer && read[1] != write[1]; };
   return std::ranges::none_of(kernel.stores, is_other_write) && std::ranges::none_of(kernel.reductions, is_in_term) &&
          std::ranges::none_of(find_all(kernel.roots(), Op::kLoad), is_elsewhere);
+}
+
+Node with_mask(const Node& root, const Node& mask) {
+  return Transform([&](const Node& node, std::span<const Node> operands) {
+    Nodes changed(operands.begin(), operands.end());
+    if (node.is(Op::kStore)) changed[3] = both(changed[3], mask);
+    if (node.is(Op::kLoad) && !changed[1].bounds().within(0, elements(node[0]) - 1))
+      changed[2] = both(changed[2], mask);
+    return node.with(changed);
+  })(root);
 }
 
 int64_t footprint(const Node& expression, const Kernel& kernel) {

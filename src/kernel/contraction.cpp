@@ -16,6 +16,7 @@ namespace {
 
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kWideBlock = 128;
+constexpr int64_t kSweptRows = 12;
 
 /// A register tile. One factor, A, is broadcast an element at a time for each row; the other, B, is read in vectors.
 struct Tile {
@@ -26,10 +27,12 @@ struct Tile {
   int64_t vectors = 1;
 };
 
-/// Cycles for one term of a tile, on a core with two multiply-add units of latency four and two load ports.
-double term_cycles(int64_t rows, int64_t vectors) {
+/// Cycles for one term of a tile, on a core with two multiply-add units of latency four and two load ports, whose
+/// second cache gives 28 bytes a cycle.
+double term_cycles(int64_t rows, int64_t vectors, int64_t vector_bytes) {
   if (rows == 0 || vectors == 0) return 0;
-  return std::max({static_cast<double>(rows * vectors) / 2, static_cast<double>(rows + vectors) / 2, 4.5}) +
+  return std::max({static_cast<double>(rows * vectors) / 2, static_cast<double>(rows + vectors) / 2,
+                   static_cast<double>(vectors * vector_bytes) / 28, 4.5}) +
          0.05 * static_cast<double>(rows + vectors);
 }
 
@@ -63,6 +66,7 @@ class ContractionScheduler {
     const int64_t depth = steps_of(schedule_, terms);
 
     // A strip of A stays in the first cache while a block of B, in the second, streams past it.
+    const int64_t block_bytes = target_.l2_bytes / (is_steady_value(b) ? 4 : 2);  // the next one is prefetched
     const bool a_is_dense = distance_of(a, terms.back()) == 1;
     const int64_t strip_bytes = a_is_dense ? tile_.rows * element_bytes_ : kCacheLine;
     int64_t block_depth = target_.l1_bytes * 3 / 4 / strip_bytes;
@@ -71,9 +75,15 @@ class ContractionScheduler {
       const int64_t columns_wanted = std::min(column_tiles * width(), kWideBlock);
       block_depth = std::min(block_depth, target_.l2_bytes / 2 / (columns_wanted * element_bytes_));
     }
+    block_depth = std::min(block_depth, block_bytes / (width() * element_bytes_));
+    // With too few rows to pay for staging, B is read as it lies. Prefetchers follow only so many of its rows.
+    const bool sweeps = row_tiles < 4 && !packs_ahead(b) && reads_vectors(b, tile_.column_axis) &&
+                        distance_of(b, terms.back()) * element_bytes_ >= 2048 &&
+                        footprint(b, kernel_) * element_bytes_ > 2 * target_.l2_bytes;
+    if (sweeps) block_depth = kSweptRows;
     const LoopIds inner = take_inner(schedule_, terms, block_depth);
     const int64_t panel_bytes = steps_of(schedule_, inner) * width() * element_bytes_;
-    int64_t blocks = ceil_divide(column_tiles, std::max<int64_t>(target_.l2_bytes / 2 / panel_bytes, 1));
+    int64_t blocks = ceil_divide(column_tiles, std::max<int64_t>(block_bytes / panel_bytes, 1));
 
     LoopIds tasks;
     const int64_t batches = steps_of(schedule_, batch);
@@ -159,6 +169,9 @@ class ContractionScheduler {
   int64_t row_tasks(int64_t tasks, int64_t row_tiles, const LoopIds& block, const LoopIds& outer_terms) const {
     const int64_t totals = row_tiles * tile_.rows * steps_of(schedule_, block) * width() * element_bytes_;
     const int64_t for_totals = steps_of(schedule_, outer_terms) > 1 ? ceil_divide(totals, 4 * target_.l2_bytes) : 1;
+    // Small tasks let a thread that is done help one that is slow, and cost nothing if B is already packed.
+    if (threads_ > 1 && packs_ahead(contraction_.factors[1 - tile_.a]))
+      return std::max(for_totals, 4 * threads_ / std::gcd(tasks, 4 * threads_));
     if (tasks % threads_ == 0 || tasks >= 8 * threads_) return for_totals;
     // Each task stages B again, which a hundred row tiles make up for.
     return std::max(for_totals,
@@ -177,7 +190,9 @@ class ContractionScheduler {
     if (!reads_directly(a, tile.row_axis) && !packs_ahead(a)) cycles += static_cast<double>(footprint(a, kernel_));
     for (const Node& node : topological_order(kernel_.stores)) {
       if ((node.is(Op::kLoad) || node.is(Op::kStore)) && distance(node, kernel_.axes[tile.column_axis]) > 1) {
-        cycles += 1.5 * static_cast<double>(kernel_.points(Role::kParallel));
+        const bool conflicts =
+            distance(node, kernel_.axes[tile.column_axis]) * element_bytes_ % 1024 == 0;  // in the cache
+        cycles += (conflicts ? 8 : 2) * static_cast<double>(kernel_.points(Role::kParallel));
       }
     }
     return cycles;
@@ -188,7 +203,8 @@ class ContractionScheduler {
     const int64_t breadth = ceil_divide(extent(tile.column_axis), lanes_);
     const auto strip = [&](int64_t rows) {
       const int64_t whole = breadth / tile.vectors;
-      return static_cast<double>(whole) * term_cycles(rows, tile.vectors) + term_cycles(rows, breadth % tile.vectors);
+      return static_cast<double>(whole) * term_cycles(rows, tile.vectors, target_.vector_bytes) +
+             term_cycles(rows, breadth % tile.vectors, target_.vector_bytes);
     };
     const int64_t strips = height / tile.rows;
     const int64_t repeats = kernel_.points(Role::kParallel) / height / extent(tile.column_axis);

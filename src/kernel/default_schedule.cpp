@@ -7,6 +7,7 @@
 #include "kernel/access.h"
 #include "kernel/blocking.h"
 #include "kernel/contraction.h"
+#include "kernel/staging.h"
 #include "support/arithmetic.h"
 
 namespace gradine::internal {
@@ -86,7 +87,10 @@ class StreamScheduler {
       if (distance(node, along) <= 1) continue;
       // Lanes a multiple of a page apart evict each other from the cache.
       const double each = distance(node, along) * itemsize(node.dtype()) % 4096 == 0 ? 6 : 1.5;
-      cost += weight * (transposing_axis(node, axis) ? 3 : each * static_cast<double>(width));
+      const bool picks = node.is(Op::kLoad) && distance(node, along) <= kLongestPick && width >= 2 * kLongestPick;
+      cost += weight * (picks                          ? 1.5 * static_cast<double>(distance(node, along))
+                        : transposing_axis(node, axis) ? 3
+                                                       : each * static_cast<double>(width));
     }
     cost *= static_cast<double>(ceil_divide(along.extent(), width)) / static_cast<double>(along.extent());
     return cost + (along.role == Role::kReduce ? 8 / static_cast<double>(kernel_.points(Role::kReduce)) : 0);
@@ -125,20 +129,27 @@ class StreamScheduler {
       schedule_.stage({*small_factor_, kAhead});
   }
 
-  /// A matrix-vector product whose vector would not stay in cache reads several rows at once. Gives the vectors that
-  /// are left for each.
+  /// A product with one vector, or a few, reads several rows of the matrix at once. Gives the vectors left for each.
   int64_t share_rows(int64_t vectors) {
     const Nodes factors = stageable_operands(kernel_);
+    std::vector<int> own = kernel_.axes_with(Role::kParallel);
+    std::erase_if(own, [&](int axis) {
+      return std::ranges::count_if(
+                 factors, [&](const Node& factor) { return depends_on(factor, kernel_.axes[axis].counter); }) != 1;
+    });
+    if (own.empty()) return vectors;
+    std::ranges::stable_sort(own, {}, [&](int axis) { return kernel_.axes[axis].extent(); });
+    const int64_t few = own.size() > 1 && find_contraction(kernel_) ? kernel_.axes[own.front()].extent() : 1;
     const int64_t terms = kernel_.points(Role::kReduce);
-    if (terms >= 16 * lanes_ && 8 * terms <= target_.l1_bytes)
-      return vectors;  // and short rows share their folds' latency
-    for (const int axis : kernel_.axes_with(Role::kParallel)) {
-      const auto varies = [&](const Node& factor) { return depends_on(factor, kernel_.axes[axis].counter); };
-      if (std::ranges::count_if(factors, varies) != 1 || kernel_.axes[axis].extent() < kStreams) continue;
-      schedule_.unroll(tile_.emplace_back(schedule_.split(axis, kStreams)));
-      return 1;
-    }
-    return vectors;
+    // One vector that stays in cache gains nothing, but short rows share the latency of their folds.
+    if (few == 1 &&
+        (kernel_.axes[own.back()].extent() < kStreams || (terms >= 16 * lanes_ && 8 * terms <= target_.l1_bytes)))
+      return vectors;
+    const int64_t rows = std::clamp<int64_t>((target_.vector_registers - 2) / (few + 1), 1, kStreams);
+    if (few > 1) schedule_.unroll(tile_.emplace_back(schedule_.split(own.front(), few)));
+    schedule_.unroll(
+        tile_.emplace_back(schedule_.split(own.back(), std::min(rows, kernel_.axes[own.back()].extent()))));
+    return 1;
   }
 
   /// How far the large accesses jump with each step of a loop.
@@ -217,11 +228,37 @@ class StreamScheduler {
   LoopIds tile_;
 };
 
+/// Whether a contraction is a few dot products with each row of a matrix, which is then best read once, as it lies.
+bool is_few_dot_products(const Kernel& kernel, const Contraction& contraction, const Target& target) {
+  const int64_t lanes = vector_lanes(kernel, target);
+  for (const int matrix : {0, 1}) {
+    const Node& factor = contraction.factors[matrix];
+    const std::vector<int>& others = contraction.own[1 - matrix];
+    const int64_t few = is_steady_value(factor) ? 4 : target.vector_registers / 4;
+    const auto is_longer = [&](int axis) { return kernel.axes[axis].extent() > few; };
+    if (others.size() != 1 || is_longer(others[0]) || !std::ranges::all_of(contraction.own[matrix], is_longer))
+      continue;
+    const auto holds_rows = [&](int axis) {
+      const auto is_dense = [&](const Node& value) {
+        return std::ranges::all_of(find_all(value, Op::kLoad),
+                                   [&](const Node& read) { return distance(read, kernel.axes[axis]) <= 1; });
+      };
+      const Node& other = contraction.factors[1 - matrix];
+      return kernel.axes[axis].extent() >= 8 * lanes && is_dense(factor) &&
+             (is_dense(other) || footprint(other, kernel) <= kSmallFactor);
+    };
+    if (is_true(kernel.gate) && std::ranges::any_of(kernel.axes_with(Role::kReduce), holds_rows)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Schedule default_schedule(const Kernel& kernel, const Target& target) {
   if (target.vector_bytes == 0) return Schedule(kernel);
-  if (const auto contraction = find_contraction(kernel)) return schedule_contraction(kernel, *contraction, target);
+  const auto contraction = find_contraction(kernel);
+  if (contraction && !is_few_dot_products(kernel, *contraction, target))
+    return schedule_contraction(kernel, *contraction, target);
   return StreamScheduler(kernel, target).run();
 }
 

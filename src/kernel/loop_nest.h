@@ -13,10 +13,11 @@ using Block = std::vector<Statement>;
 
 struct Statement {
   enum class Kind : uint8_t {
-    kLoop,    // runs `body` for each `counter` in [0, value)
-    kLet,     // runs `body` once, with `counter` equal to `value`
-    kIf,      // runs `body` if `value` holds
-    kAssign,  // evaluates the operands of all of `stores`, and then does them
+    kLoop,      // runs `body` for each `counter` in [0, value)
+    kLet,       // runs `body` once, with `counter` equal to `value`
+    kIf,        // runs `body` if `value` holds
+    kAssign,    // evaluates the operands of all of `stores`, and then does them
+    kPrefetch,  // hints that element `value` of `buffer`, if there is one, will soon be read
   };
 
   Kind kind;
@@ -28,6 +29,8 @@ struct Statement {
   /// The tile that the stores cover. Legalisation cuts it up, and leaves these empty.
   Nodes unrolled = {};
   Node vector = {};
+
+  Node buffer = {};
 };
 
 void append(Block& block, Block more);

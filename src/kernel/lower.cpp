@@ -4,6 +4,7 @@
 
 #include "ir/evaluate.h"
 #include "kernel/partial_results.h"
+#include "kernel/prefetch.h"
 #include "kernel/staging.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
@@ -281,7 +282,9 @@ class Lowering {
                                : elementwise(combine, {old, transform(term)});
       stores.push_back(store(registers_[i], index, select(live, updated, old)));
     }
-    return {assign(stores, scope, true)};
+    Block block = prefetch_steady_factors(kernel_, schedule_, scope.counters);
+    block.push_back(assign(stores, scope, true));
+    return block;
   }
 
   Statement write_outputs(const Scope& scope, const Nodes& results) const {

@@ -15,6 +15,8 @@ struct Target {
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 256 << 10;
   bool has_fma = false;
+  /// Whether masking single lanes of a load or a store costs next to nothing.
+  bool masks_lanes = false;
   /// Whether it computes with float16, bfloat16 and fp8 itself.
   bool has_narrow_floats = false;
   /// Otherwise, whether it at least has instructions for casts between float16 and float32.

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernel/access.h"
 #include "kernel/pipeline.h"
+#include "support/arithmetic.h"
 #include "symbolic/index.h"
 #include "symbolic/simplify.h"
 
@@ -43,6 +45,16 @@ Kernel replace_axes(const Kernel& kernel, const std::vector<int>& positions, con
   });
 }
 
+/// Lengthens an axis to `extent`, with nothing done at the new points.
+Kernel padded(Kernel kernel, int position, int64_t extent) {
+  const Axis old = std::exchange(kernel.axes[position], {range(position, extent), integer(extent), Role::kParallel});
+  Transform lengthen = substitution({{old.counter, kernel.axes[position].counter}});
+  const Node exists = less(kernel.axes[position].counter, old.size);
+  kernel = kernel.mapped([&](const Node& root) { return with_mask(lengthen(root), exists); });
+  kernel.gate = both(kernel.gate, exists);
+  return kernel;
+}
+
 bool split_one(Kernel& kernel) {
   for (const Node& node : topological_order(kernel.roots())) {
     if ((!node.is(Op::kFloorDiv) && !node.is(Op::kMod)) || !node[1].is(Op::kConst) || !is_index(node[0])) continue;
@@ -53,8 +65,14 @@ bool split_one(Kernel& kernel) {
       const int64_t coefficient = dividend.coefficient(axis.counter);
       if (coefficient == 0 || axis.is_symbolic()) continue;
       const int64_t period = divisor / std::gcd(divisor, coefficient);
-      if (period == 1 || period >= axis.extent() || axis.extent() % period != 0) continue;
-      kernel = replace_axes(kernel, {position}, {axis.extent() / period, period},
+      if (period == 1 || period >= axis.extent()) continue;
+      // The gradient of a strided window skips its zeros only if each phase of the stride is a point of its own.
+      const bool is_phase =
+          axis.role == Role::kParallel && std::ranges::count(find_all(kernel.gate, Op::kMod), node) != 0;
+      if (axis.extent() % period != 0 && !is_phase) continue;
+      const int64_t groups = ceil_divide(axis.extent(), period);
+      if (axis.extent() % period != 0) kernel = padded(kernel, position, groups * period);
+      kernel = replace_axes(kernel, {position}, {groups, period},
                             [&](std::span<const Node> parts) { return Nodes{parts[0] * period + parts[1]}; });
       return true;
     }

@@ -57,6 +57,15 @@ CompiledKernel::Launch compile_launch(const Kernel& kernel, const Schedule& sche
                       {{}, describe(kernel), schedule.to_string(), estimate_cost(kernel)}, device, target);
 }
 
+CompiledKernel::Packing packing_of(const Kernel& fill) {
+  const LocalKernel local(fill);
+  CompiledKernel::Packing packing{
+      fmt::format("{}{} {}", to_text(local.pipeline), fmt::join(local.offsets, " "), elements(fill.stores[0][0])),
+      local.buffers, id_of(fill.stores[0][0])};
+  std::erase(packing.sources, packing.target);
+  return packing;
+}
+
 Compiled compile_by_default(const Pipeline& original, const Device& device, const Target& target) {
   Pipeline pipeline = original;
   for (Kernel& stage : pipeline.stages) {
@@ -150,9 +159,10 @@ CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Dev
     if (staging.loop != kAhead) continue;
     const Fill fill = make_packing(kernel, schedule, staging, target);
     compiled.launches.push_back(compile_launch(fill.kernel, fill.schedule, device, target, fill.has_room));
-    compiled.launches.back().hoisted = is_steady(compiled.temporaries.emplace_back(fill.kernel.stores[0][0]));
+    if (is_steady(compiled.temporaries.emplace_back(fill.kernel.stores[0][0])))
+      compiled.launches.back().hoisted = packing_of(fill.kernel);
   }
-  std::ranges::stable_partition(compiled.launches, &CompiledKernel::Launch::hoisted);
+  std::ranges::stable_partition(compiled.launches, [](const auto& launch) { return launch.hoisted.has_value(); });
   compiled.main = compiled.launches.size();
   compiled.launches.push_back(compile_launch(kernel, schedule, device, target));
   if (partials)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,13 +12,19 @@
 namespace gradine::internal {
 
 struct CompiledKernel {
+  /// What a launch makes that only packs a steady operand.
+  struct Packing {
+    std::string recipe;  // equal for launches that make the same of the same sources
+    std::vector<int> sources;
+    int target;
+  };
+
   struct Launch {
     std::unique_ptr<Program> program;
     std::string name;
     std::string schedule;
     Cost cost;
-    /// It only packs a steady operand, into a steady temporary. Such launches come first.
-    bool hoisted = false;
+    std::optional<Packing> hoisted = {};  // such launches come first
   };
 
   std::vector<Launch> launches;

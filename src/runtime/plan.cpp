@@ -53,7 +53,8 @@ Plan::Plan(const Nodes& inputs, const Nodes& outputs, const Device& device) : de
   for (const FusedKernel& each : fused) kernels.emplace_back(each.pipeline);
   const auto compiled = compile_all(kernels, device);
   const int64_t temporaries = memory_.arena_bytes;  // they last for one step, so all steps put them here
-  for (size_t i = 0; i < kernels.size(); ++i) add_step(fused[i], kernels[i], compiled[i], temporaries);
+  Packed packed;
+  for (size_t i = 0; i < kernels.size(); ++i) add_step(fused[i], kernels[i], compiled[i], temporaries, packed);
   count_work();
 }
 
@@ -63,29 +64,44 @@ Residence Plan::new_kept(const Node& buffer, Step& writer) {
 }
 
 void Plan::add_step(const FusedKernel& fused, const LocalKernel& local,
-                    const std::shared_ptr<const CompiledKernel>& compiled, int64_t temporaries) {
-  const std::span launches(compiled->launches);
-  const size_t skipped =
-      is_hoisted(fused) ? launches.size() : std::ranges::count_if(launches, &CompiledKernel::Launch::hoisted);
-  Step ahead{compiled, launches.first(skipped)};
-  Step step{compiled, launches.subspan(skipped), {}, local.arguments};
+                    const std::shared_ptr<const CompiledKernel>& compiled, int64_t temporaries, Packed& packed) {
+  Step step{compiled, compiled->launches, {}, local.arguments};
   for (const Node& write : find_all(fused.pipeline.roots(), Op::kStore)) {
     if (!is_steady(write[0])) continue;
     Residence& residence = memory_.residences[id_of(write[0])];
-    if (residence.kind != Residence::Kind::kKept) residence = new_kept(write[0], ahead);
+    if (residence.kind != Residence::Kind::kKept) residence = new_kept(write[0], step);
   }
   for (size_t i = 0; i < local.buffers.size(); ++i)
     step.buffers.emplace_back(memory_.residences[local.buffers[i]]).offset += local.offsets[i];
   for (const Node& temporary : compiled->temporaries) {
-    step.buffers.push_back(is_steady(temporary) ? new_kept(temporary, ahead)
-                                                : Residence{Residence::Kind::kArena, 0, temporaries});
+    step.buffers.push_back({Residence::Kind::kArena, 0, temporaries});
     if (!is_steady(temporary)) temporaries += round_up(size_in_bytes(temporary), kBufferAlignment);
   }
   memory_.arena_bytes = std::max(memory_.arena_bytes, temporaries);
+  for (const CompiledKernel::Launch& each : compiled->launches) {
+    if (each.hoisted) hoist_packing(step, *each.hoisted, packed);
+  }
   if (fused.fault) step.fault = memory_.residences[*fused.fault].offset;
-  ahead.buffers = step.buffers;
-  if (!ahead.launches.empty()) hoisted_.push_back(std::move(ahead));
-  if (!step.launches.empty()) steps_.push_back(std::move(step));
+  (is_hoisted(fused) ? hoisted_ : steps_).push_back(std::move(step));
+}
+
+/// Takes the first launch out of `step`. Steps that use the same weights, as a recurrent net's do, share it.
+void Plan::hoist_packing(Step& step, const CompiledKernel::Packing& packing, Packed& packed) {
+  Step ahead{step.compiled, step.launches.first(1), std::vector<Residence>(step.buffers.size())};
+  step.launches = step.launches.subspan(1);
+  std::string key = packing.recipe;
+  for (const int source : packing.sources) {
+    const auto& [kind, which, offset] = ahead.buffers[source] = step.buffers[source];
+    key += fmt::format(" {}:{}:{}", static_cast<int>(kind), which, offset);
+  }
+  const auto [entry, is_new] = packed.try_emplace(std::move(key));
+  if (is_new) {
+    const Nodes& temporaries = step.compiled->temporaries;
+    entry->second = ahead.buffers[packing.target] =
+        new_kept(*std::ranges::find(temporaries, packing.target, id_of), ahead);
+    hoisted_.push_back(std::move(ahead));
+  }
+  step.buffers[packing.target] = entry->second;
 }
 
 void Plan::count_work() {
@@ -130,11 +146,11 @@ std::shared_ptr<const Plan::Kept> Plan::refresh_kept(const std::vector<Input>& i
       stale[which] = true;
     }
     std::vector<void*> addresses;
-    for (const auto& [kind, which, offset] : step.buffers) {  // it touches no owned memory
+    for (const auto& [kind, which, offset] : step.buffers) {
       const Buffer& holder = kind == Residence::Kind::kInput
                                  ? *inputs[which].buffer
                                  : (kind == Residence::Kind::kKept ? *kept.buffers[which] : arena);
-      addresses.push_back(holder.data() + (kind == Residence::Kind::kOwned ? 0 : offset));
+      addresses.push_back(holder.data() + offset);
     }
     launch(step, addresses.data(), nullptr);
     totals().kernels += std::ssize(step.launches);

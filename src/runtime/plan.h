@@ -1,6 +1,7 @@
 // A compiled graph: launches, and the memory that they use. Any number of threads may run it at once.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -51,9 +52,13 @@ class Plan {
     Buffers buffers;
   };
 
+  /// While the plan is built: the kept memory that holds each packed operand.
+  using Packed = std::map<std::string, Residence>;
+
   Residence new_kept(const Node& buffer, Step& writer);
   void add_step(const FusedKernel& fused, const LocalKernel& local,
-                const std::shared_ptr<const CompiledKernel>& compiled, int64_t temporaries);
+                const std::shared_ptr<const CompiledKernel>& compiled, int64_t temporaries, Packed& packed);
+  void hoist_packing(Step& step, const CompiledKernel::Packing& packing, Packed& packed);
   void count_work();
 
   /// `taken_over` says for each whether it is an input's memory.

@@ -173,6 +173,21 @@ Tensor windows(const Tensor& x, const std::vector<int64_t>& sizes, const std::ve
   return result;
 }
 
+Tensor overlap_add(const Tensor& x, const Shape& sizes, const std::vector<int64_t>& strides,
+                   const std::vector<int64_t>& dilations) {
+  const auto count = static_cast<int>(sizes.size());
+  const int rank = x.ndim() - count;
+  Tensor spread = x;
+  std::vector<int> taps;
+  for (int i = 0; i < count; ++i) {
+    Shape shape = spread.shape();
+    shape[rank - count + i] = sizes[i];
+    spread = combine(Op::kUnslide, x.dtype(), shape, std::vector{spread},
+                     Window{rank - count + i, taps.emplace_back(rank + i), strides[i], dilations[i]});
+  }
+  return reshape(reduce(Op::kAdd, spread, taps), Shape(spread.shape().begin(), spread.shape().begin() + rank));
+}
+
 Tensor reduce(Op combine, const Tensor& x, const std::vector<int>& axes, Ties ties) {
   const Node value = value_of(x);
   const Node result = reduced(value, {for_dtype(combine, x.dtype()), as_bits(axes), ties == Ties::kFirst});
@@ -203,6 +218,8 @@ Tensor scatter(const Tensor& base, const std::vector<Tensor>& indices, const Ten
 Tensor with_gradient_of(const Tensor& value, const Tensor& proxy) {
   return combine(Op::kIdentity, value.dtype(), value.shape(), std::vector{value, proxy});
 }
+
+Tensor row_major(const Tensor& x) { return unary(Op::kContiguous, x.dtype(), x, Value{1}); }
 
 Tensor recomputed(const Tensor& x) { return Cell::view(x, Op::kFlip, x.shape(), Integers{}); }
 

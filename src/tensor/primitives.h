@@ -45,6 +45,10 @@ Tensor stride(const Tensor& x, int axis, int64_t step);
 Tensor windows(const Tensor& x, const std::vector<int64_t>& sizes, const std::vector<int64_t>& strides,
                const std::vector<int64_t>& dilations);
 
+/// The transpose of `windows`: adds (..., o1, o2, k1, k2) up into (..., i1, i2), whose last sizes are `sizes`.
+Tensor overlap_add(const Tensor& x, const Shape& sizes, const std::vector<int64_t>& strides,
+                   const std::vector<int64_t>& dilations);
+
 /// Who gets the gradient when several elements equal the maximum or minimum.
 enum class Ties : uint8_t { kShared, kFirst };
 
@@ -69,6 +73,8 @@ Tensor scatter(const Tensor& base, const std::vector<Tensor>& indices, const Ten
 /// Has `value`'s value, and the gradient that `proxy`, of the same shape and dtype, would have. `proxy` is never
 /// computed.
 Tensor with_gradient_of(const Tensor& value, const Tensor& proxy);
+/// Has x's value, stored row-major whatever layout the compiler would choose.
+Tensor row_major(const Tensor& x);
 /// Has x's value, but the compiler does not know it: what is built on this is computed again.
 Tensor recomputed(const Tensor& x);
 /// Has x's value. The gradient that passes through it is stored.

@@ -84,6 +84,7 @@ class CpuDevice : public Device {
             .l1_bytes = cpu_.l1_bytes,
             .l2_bytes = cpu_.l2_bytes,
             .has_fma = cpu_.has_fma,
+            .masks_lanes = cpu_.vector_bytes == 64,
             .converts_float16 = cpu_.converts_float16,
             .decomposed = decomposable_ops()};
   }

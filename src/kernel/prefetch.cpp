@@ -1,0 +1,78 @@
+#include "kernel/prefetch.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "kernel/access.h"
+#include "kernel/staging.h"
+#include "support/arithmetic.h"
+#include "symbolic/index.h"
+#include "symbolic/simplify.h"
+
+namespace gradine::internal {
+namespace {
+
+constexpr int64_t kCacheLine = 64;
+
+/// A load of the first element that the loops from `level` on read of an operand; none unless they read it in order.
+Node block_start(const Kernel& kernel, const Schedule& schedule, const Nodes& counters, int operand, size_t level) {
+  const auto counter = [&](const Loop& loop) {
+    const size_t position = schedule.position(loop.id);
+    return position < level ? counters[position] : integer(0);
+  };
+  const auto staging = std::ranges::find(schedule.stagings(), operand, &Staging::operand);
+  if (staging != schedule.stagings().end()) {
+    if (staging->loop != kAhead) return {};
+    return load(packed_buffer(kernel, schedule, *staging), StagedTile(kernel, schedule, *staging).index(counter));
+  }
+  const Node factor = stageable_operands(kernel)[operand];
+  if (!factor.is(Op::kLoad)) return {};
+  int64_t stride = 1;
+  for (const Loop& loop : std::views::reverse(std::span(schedule.loops()).subspan(level))) {
+    const int64_t step = distance(factor, kernel.axes[loop.axis]) * loop.stride;
+    if (step == 0 || loop.extent == 1) continue;
+    if (step != std::exchange(stride, stride * loop.extent)) return {};
+  }
+  Replacements positions;
+  for (const Axis& axis : kernel.axes) positions.emplace_back(axis.counter, integer(0));
+  for (const Loop& loop : schedule.loops())
+    positions[loop.axis].second = positions[loop.axis].second + counter(loop) * loop.stride;
+  return load(factor[0], substitute(factor[1], positions));
+}
+
+void prefetch(const Kernel& kernel, const Schedule& schedule, const Nodes& counters, int operand, Block& block) {
+  const Node factor = stageable_operands(kernel)[operand];
+  const std::vector<Loop>& loops = schedule.loops();
+  const auto varies = [&](const Loop& loop) { return depends_on(factor, kernel.axes[loop.axis].counter); };
+  const auto reuses = [&](const Loop& loop) {
+    return loop.kind == LoopKind::kSerial && loop.extent > 1 && !varies(loop);
+  };
+  const size_t level = std::ranges::find_if(loops, reuses) - loops.begin();
+  if (level == loops.size() || !is_steady_value(factor)) return;
+  const Node start = block_start(kernel, schedule, counters, operand, level);
+  int64_t size = 1;
+  int64_t terms = 1;
+  Node term = integer(0);
+  for (size_t i = level; i < loops.size(); ++i) {
+    if (varies(loops[i])) size *= loops[i].extent;
+    if (loops[i].in_tile()) continue;
+    terms *= loops[i].extent;
+    term = term * loops[i].extent + counters[i];
+  }
+  if (!start || size >= elements(start[0])) return;
+  const int64_t each = ceil_divide(size, terms);
+  for (int64_t offset = 0; offset < each; offset += kCacheLine / itemsize(start.dtype()))
+    block.push_back(
+        {.kind = Statement::Kind::kPrefetch, .value = start[1] + term * each + (size + offset), .buffer = start[0]});
+}
+
+}  // namespace
+
+Block prefetch_steady_factors(const Kernel& kernel, const Schedule& schedule, const Nodes& counters) {
+  Block block;
+  for (int operand = 0; operand < std::ssize(stageable_operands(kernel)); ++operand)
+    prefetch(kernel, schedule, counters, operand, block);
+  return block;
+}
+
+}  // namespace gradine::internal
