@@ -34,6 +34,12 @@ std::optional<int> scattering_axis(const Kernel& kernel) {
 
 }  // namespace
 
+Kernel epilogue_of(const Kernel& kernel, const Node& result) {
+  Transform from_memory = substitution({{accumulator(0, result.dtype()), result}});
+  const Kernel stores{kernel.axes, {}, boolean(true), kernel.stores};
+  return with_axis_order(stores.mapped(std::ref(from_memory)), kernel.axes_with(Role::kParallel));
+}
+
 void split_scattered_epilogues(FusedGraph& graph) {
   for (FusedKernel& fused : std::exchange(graph.kernels, {})) {
     const std::optional<int> last =
@@ -52,10 +58,10 @@ void split_scattered_epilogues(FusedGraph& graph) {
     const Node sum = accumulator(0, kernel.reductions[0].value.dtype());
     const Node sums = graph.new_buffer(sum.dtype(), kernel.points(Role::kParallel));
 
-    Kernel epilogue{kernel.axes, {}, boolean(true), std::exchange(kernel.stores, {store(sums, index, sum)})};
-    Transform from_memory = substitution({{sum, load(sums, index)}});
+    Kernel epilogue = epilogue_of(kernel, load(sums, index));
+    kernel.stores = {store(sums, index, sum)};
     graph.kernels.push_back(std::move(fused));
-    graph.kernels.push_back({with_axis_order(epilogue.mapped(std::ref(from_memory)), axes)});
+    graph.kernels.push_back({std::move(epilogue)});
   }
 }
 

@@ -43,11 +43,17 @@ Nodes in_both_directions(Nodes square, size_t side, const Line& transform) {
 
 }  // namespace
 
-// Points near 0.7 and 1.4 lose about a third as much precision as the usual 1 and 2. These two are exact in binary.
-ToomCook::ToomCook(int size, int taps)
-    : size_(size),
-      taps_(taps),
-      points_(size == 4 ? std::vector<double>{0, 1, -1} : std::vector<double>{0, 0.625, -0.625, 1.5, -1.5}) {}
+ToomCook::ToomCook(int size, int taps) : size_(size), taps_(taps), points_{0} {
+  // Points near 0.7 and 1.4 lose about a third as much precision as the usual 1 and 2. All are exact in binary.
+  const std::array<std::vector<double>, 3> pairs{{{1}, {0.625, 1.5}, {0.5, 1, 2}}};
+  for (const double point : pairs.at(size / 2 - 2)) points_.insert(points_.end(), {point, -point});
+}
+
+double ToomCook::weight(double point, int power, bool scaled) const {
+  double value = std::pow(point, power);
+  for (const double other : points_) value /= scaled && other != point ? point - other : 1;
+  return value;
+}
 
 std::vector<double> ToomCook::vanishing(size_t skipped) const {
   std::vector<double> coefficients{1};
@@ -67,14 +73,12 @@ Nodes ToomCook::image(const Nodes& square) const {
   });
 }
 
-Nodes ToomCook::filter(const Nodes& square) const {
-  return in_both_directions(square, taps_, [&](const Nodes& line) {
+Nodes ToomCook::evaluate(const Nodes& square, int terms, bool scaled) const {
+  return in_both_directions(square, terms, [&](const Nodes& line) {
     Nodes values;
     for (const double point : points_) {
-      double scale = 1;
-      for (const double other : points_) scale *= other == point ? 1 : point - other;
-      std::vector<double> weights(taps_);
-      for (int tap = 0; tap < taps_; ++tap) weights[tap] = std::pow(point, tap) / scale;
+      std::vector<double> weights(terms);
+      for (int power = 0; power < terms; ++power) weights[power] = weight(point, power, scaled);
       values.push_back(combination(weights, line));
     }
     values.push_back(line.back());
@@ -82,14 +86,14 @@ Nodes ToomCook::filter(const Nodes& square) const {
   });
 }
 
-Nodes ToomCook::result(const Nodes& square) const {
+Nodes ToomCook::combine(const Nodes& square, int terms, bool scaled) const {
   return in_both_directions(square, size_, [&](const Nodes& line) {
     Nodes values;
-    for (int power = 0; power < outputs(); ++power) {
-      Node sum = power == 0 ? line.front() : (power + 1 == outputs() ? line.back() : Node());
+    for (int power = 0; power < terms; ++power) {
+      Node sum = scaled_sum(power + 1 == terms ? line.back() : Node(), weight(0, power, scaled), line.front());
       for (size_t pair = 1; pair < points_.size(); pair += 2) {
         const Node both = elementwise(power % 2 == 0 ? Op::kAdd : Op::kSub, {line[pair], line[pair + 1]});
-        sum = scaled_sum(sum, std::pow(points_[pair], power), both);
+        sum = scaled_sum(sum, weight(points_[pair], power, scaled), both);
       }
       values.push_back(sum);
     }

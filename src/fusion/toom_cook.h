@@ -12,7 +12,7 @@ namespace gradine::internal {
 /// Squares of float32 expressions go in and out row by row.
 class ToomCook {
  public:
-  /// `size`, the side of a transformed square, is 4 or 6.
+  /// `size`, the side of a transformed square, is 4, 6 or 8.
   ToomCook(int size, int taps);
 
   int size() const { return size_; }
@@ -20,10 +20,18 @@ class ToomCook {
   int outputs() const { return size_ - taps_ + 1; }
 
   Nodes image(const Nodes& square) const;
-  Nodes filter(const Nodes& square) const;
-  Nodes result(const Nodes& square) const;
+  Nodes filter(const Nodes& square) const { return evaluate(square, taps_, true); }
+  Nodes result(const Nodes& square) const { return combine(square, outputs(), false); }
+  // The filter's gradient goes back through the transposes of those two.
+  Nodes result_transposed(const Nodes& square) const { return evaluate(square, outputs(), false); }
+  Nodes filter_transposed(const Nodes& square) const { return combine(square, taps_, true); }
 
  private:
+  /// From `terms` coefficients to a value at each point, and the transpose of that.
+  Nodes evaluate(const Nodes& square, int terms, bool scaled) const;
+  Nodes combine(const Nodes& square, int terms, bool scaled) const;
+  /// A point's power. Interpolation's denominator goes with the filter, which is `scaled`.
+  double weight(double point, int power, bool scaled) const;
   /// The coefficients, lowest first, of the polynomial whose roots are all finite points but the one at `skipped`.
   std::vector<double> vanishing(size_t skipped) const;
 

@@ -163,7 +163,8 @@ Node row_factor(const Kernel& stage, const Pipeline& pipeline) {
 }
 
 bool multiplies(const Pipeline& pipeline) {
-  return std::ranges::any_of(pipeline.stages, [&](const Kernel& stage) { return bool(row_factor(stage, pipeline)); });
+  return pipeline.accumulates() ||
+         std::ranges::any_of(pipeline.stages, [&](const Kernel& stage) { return bool(row_factor(stage, pipeline)); });
 }
 
 /// What one row has in cache at a time.
