@@ -1,6 +1,7 @@
 // Host memory, from a bounded pool: the first touch of fresh pages is far slower than any kernel.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -27,14 +28,14 @@ class Buffer {
 
   /// Equal versions mean equal contents, unless the buffer is shared. No two buffers have the same.
   uint64_t version() const { return version_; }
-  /// Before the contents are written over.
+  /// Before the contents are written over, and again afterwards: another thread may have read them half done.
   void renew_version() { version_ = next_version(); }
 
  private:
   static uint64_t next_version();
 
   int64_t bytes_;
-  uint64_t version_ = next_version();
+  std::atomic<uint64_t> version_ = next_version();
   std::byte* data_ = nullptr;
   std::shared_ptr<void> keeper_;
 };

@@ -131,8 +131,8 @@ std::shared_ptr<const Plan::Kept> Plan::refresh_kept(const std::vector<Input>& i
   Kept kept = old ? *old : Kept{std::vector<uint64_t>(inputs.size()), Buffers(kept_bytes_.size())};
   std::vector<bool> changed(inputs.size());
   for (const int input : steady_inputs_) {
+    kept.versions[input] = inputs[input].buffer->version();  // first, since another thread may renew it meanwhile
     changed[input] = has_changed(input);
-    kept.versions[input] = inputs[input].buffer->version();
   }
   std::vector<bool> stale(kept_bytes_.size(), !old);
   const auto is_new = [&](const Residence& each) {
@@ -230,6 +230,9 @@ std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::s
     launch(step, addresses.data(), words.data());
     if (step.fault) std::memcpy(fault.data(), arena.data() + *step.fault, sizeof fault);
     if (fault[1] != 0) fail<IndexError>("index {} is out of range for an axis of size {}", fault[0], fault[1] - 1);
+  }
+  for (size_t i = 0; i < owned.size(); ++i) {
+    if (taken_over[i]) owned[i]->renew_version();
   }
   totals().kernels += launches_;
   totals().flops += cost_.flops;
