@@ -70,8 +70,9 @@ void read_windows_in_place(FusedGraph& graph, const Target& target) {
     Replacements direct;
     for (const Node& read : find_all(kernel.roots(), Op::kLoad)) {
       const Node source = copies.bypass(read);
-      if (source == read || source.is(Op::kConst)) continue;
-      const Node load = find_all(source, Op::kLoad)[0];
+      const Nodes loads = find_all(source, Op::kLoad);  // none, if it reads only padding
+      if (source == read || loads.empty()) continue;
+      const Node& load = loads[0];
       const auto holds_vectors = [&](const Axis& axis) {
         const int64_t step = distance(load, axis);
         if (axis.role != Role::kParallel || 2 * axis.extent() < vector_lanes(kernel, target) || step == 0) return false;

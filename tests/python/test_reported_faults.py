@@ -165,3 +165,9 @@ def test_the_jit_replays_a_write_that_its_result_does_not_need():
     for i in range(1, 6):
         record(total, stored(i))
         assert (total.item(), calls.item()) == (i * (i + 1) / 2, i)
+
+
+def test_a_reduction_may_read_only_the_padding_of_a_copy():
+    x = Tensor(np.ones((5, 6, 32), np.float32))
+    padded = x.pad((0, 0, 0, 0, 3, 3)).pad((0, 0, 0, 0, 3, 3), value=2).contiguous()
+    assert padded[:6].sum(0).tolist() == [[6] * 32] * 6
