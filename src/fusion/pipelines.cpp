@@ -95,12 +95,15 @@ class Former {
       std::set<size_t> neighbours;
       for (const auto& [unit, stage] : members) {
         if (units_[unit].contracts) continue;
-        neighbours.insert(units_[unit].producers.begin(), units_[unit].producers.end());
-        neighbours.insert(units_[unit].consumers.begin(), units_[unit].consumers.end());
+        // A product has something to gain only beside a whole row. Any other is left for a pipeline of its own.
+        const bool is_whole = points_in_row(stage) == row;
+        const auto may_join = [&](size_t other) { return !units_[other].contracts || (with_products && is_whole); };
+        for (const std::set<size_t>* others : {&units_[unit].producers, &units_[unit].consumers})
+          std::ranges::copy_if(*others, std::inserter(neighbours, neighbours.end()), may_join);
       }
       for (const size_t unit : neighbours) {
         if (members.size() == kMostStages) break;
-        if (members.contains(unit) || !units_[unit].is_free || (units_[unit].contracts && !with_products)) continue;
+        if (members.contains(unit) || !units_[unit].is_free) continue;
         if (is_hoisted(graph_.kernels[unit]) != is_hoisted(graph_.kernels[seed])) continue;
         std::optional<RowKernel> stage = match(unit, members);
         if (!stage || points_in_row(*stage) > row * (units_[unit].contracts ? kThin : 1)) continue;
@@ -195,6 +198,7 @@ class Former {
       tasks *= !is_last ? axis.extent() : (pipeline.accumulates() ? 1 : std::max<int64_t>(axis.extent() / lanes, 1));
     }
     const int64_t threads = useful_threads(estimate_cost(pipeline), target_);
+    if (pipeline.accumulates()) return 2 * tasks >= threads;  // idle threads cost no more than storing every row
     return tasks % threads == 0 || tasks >= 2 * threads;
   }
 
