@@ -61,7 +61,8 @@ struct Attention {
     const auto mix = [&](const Tensor& weights) {
       return multiply(kOp, kept ? weights * *kept : weights, value, wide);
     };
-    return primitive::with_gradient_of(mix(terms) * scale, mix(terms_again * scale_again));
+    // A gradient that is broadcast, as a sum's is, would leave products that fusion does not know for such.
+    return primitive::with_gradient_of(mix(terms) * scale, mix(terms_again * scale_again).contiguous_backward());
   }
 };
 
