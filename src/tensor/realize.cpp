@@ -81,20 +81,9 @@ class Realization {
     const Snapshot snapshot(roots);
     if (another_thread_computes([&](const Node& node) { return snapshot.contains(node); })) return false;
     choose_outputs(snapshot, roots);
-    if (outputs_.empty()) return true;
-    begin_flight(outputs_);
-    arguments_ = snapshot.arguments();
-    key_ = snapshot.key(outputs_) + device_.name() + plan_settings();
-    cached_ = find_plan(key_, arguments_);
-    if (cached_.plan) return true;
-    // So many different numbers come from a loop, whose turns can share their kernels if the numbers are arguments.
-    constexpr size_t kMostDistinctConstants = 256;
-    const bool many = std::unordered_set(arguments_.begin(), arguments_.end()).size() > kMostDistinctConstants;
-    for (size_t i = 0; i < arguments_.size(); ++i) {
-      const Node& scalar = snapshot.scalars()[i];
-      if (scalar.is(Op::kVariable) || (many && is_float(scalar.dtype()))) cached_.varies[i] = true;
-    }
-    graph_ = snapshot.intern(outputs_, cached_.varies);
+    if (!outputs_.empty()) look_for_plan(snapshot);
+    // Only now, or the snapshot would take them for inputs.
+    for (const Node& node : empty_) node.lazy().buffer = std::make_shared<Buffer>(0);
     return true;
   }
 
@@ -120,6 +109,22 @@ class Realization {
     bool outlives = false;  // something will still be able to reach it afterwards
     bool has_new_user = false;
   };
+
+  void look_for_plan(const Snapshot& snapshot) {
+    begin_flight(outputs_);
+    arguments_ = snapshot.arguments();
+    key_ = snapshot.key(outputs_) + device_.name() + plan_settings();
+    cached_ = find_plan(key_, arguments_);
+    if (cached_.plan) return;
+    // So many different numbers come from a loop, whose turns can share their kernels if the numbers are arguments.
+    constexpr size_t kMostDistinctConstants = 256;
+    const bool many = std::unordered_set(arguments_.begin(), arguments_.end()).size() > kMostDistinctConstants;
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const Node& scalar = snapshot.scalars()[i];
+      if (scalar.is(Op::kVariable) || (many && is_float(scalar.dtype()))) cached_.varies[i] = true;
+    }
+    graph_ = snapshot.intern(outputs_, cached_.varies);
+  }
 
   /// Besides the roots, a value is kept when it is needed for the second time and may be needed again. That bounds the
   /// work of a loop that reads something from a chain which it keeps extending.
@@ -176,15 +181,12 @@ class Realization {
 
   void add_output(const Node& node) {
     if (!keeps_history(node)) ending_.push_back(node);
-    if (max_numel(node.shape()) == 0) {
-      node.lazy().buffer = std::make_shared<Buffer>(0);
-    } else {
-      outputs_.push_back(node);
-    }
+    (max_numel(node.shape()) == 0 ? empty_ : outputs_).push_back(node);
   }
 
   const Device& device_;
   Nodes outputs_;  // operands first
+  Nodes empty_;    // outputs with no elements, which the plan leaves out
   Nodes ending_;   // those whose history ends here
   std::vector<Plan::Input> inputs_;
   std::vector<uint64_t> arguments_;

@@ -171,3 +171,10 @@ def test_a_reduction_may_read_only_the_padding_of_a_copy():
     x = Tensor(np.ones((5, 6, 32), np.float32))
     padded = x.pad((0, 0, 0, 0, 3, 3)).pad((0, 0, 0, 0, 3, 3), value=2).contiguous()
     assert padded[:6].sum(0).tolist() == [[6] * 32] * 6
+
+
+def test_an_empty_tensor_may_be_realised_with_others():
+    nothing, a, b = (Tensor(np.full(size, size, np.float32)).realize() for size in (0, 5, 7))
+    results = [nothing + 1, a * 2, b * 3]
+    Tensor.realize(*results)
+    assert [result.tolist() for result in results] == [[], [10] * 5, [21] * 7]
