@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kMostStages = 14;
 /// A product joins only if the other factor, which every tile of rows reads again, is at most this many rows' worth.
 constexpr int64_t kThin = 256;
+/// Rather than store rows of this many points in all, a pipeline leaves up to half of the threads idle.
+constexpr int64_t kManyPoints = 4 << 20;
 
 /// A kernel or a pipeline, and its place in the graph.
 struct Unit {
@@ -198,7 +200,8 @@ class Former {
       tasks *= !is_last ? axis.extent() : (pipeline.accumulates() ? 1 : std::max<int64_t>(axis.extent() / lanes, 1));
     }
     const int64_t threads = useful_threads(estimate_cost(pipeline), target_);
-    if (pipeline.accumulates()) return 2 * tasks >= threads;  // idle threads cost no more than storing every row
+    const int64_t points = pipeline.accumulates() ? tasks * rows.back().extent() * row : 0;
+    if (points >= kManyPoints && 2 * tasks >= threads) return true;
     return tasks % threads == 0 || tasks >= 2 * threads;
   }
 

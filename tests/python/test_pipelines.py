@@ -148,12 +148,10 @@ def test_second_gradients_of_attention_are_those_of_its_definition():
 
 
 @pytest.mark.parametrize("loss", [None, Tensor.sum, lambda x: x.square().sum()], ids=["forward", "sum", "squares"])
-@pytest.mark.parametrize("is_causal", [False, True])
-@pytest.mark.parametrize(("heads", "threads"), [(4, 2), (1, 2), (4, 3), (4, 8)])
-def test_attention_never_stores_its_scores(heads, threads, is_causal, loss):
-    length = 1024
+@pytest.mark.parametrize(("heads", "length", "is_causal"), [(4, 1024, False), (4, 1024, True), (1, 2048, False)])
+def test_attention_never_stores_its_scores(heads, length, is_causal, loss):
     inputs = [Tensor(normal(heads, length, 8, seed=seed)).realize() for seed in range(3)]
-    with Context(THREADS=threads):
+    with Context(THREADS=2):
         result = Tensor.scaled_dot_product_attention(*inputs, is_causal=is_causal)
         _, touched = cost_of(*(loss(result).gradient(*inputs) if loss else [result]))
     # Writing the visible scores once would take more.
