@@ -32,6 +32,24 @@ std::optional<int> scattering_axis(const Kernel& kernel) {
   return best;
 }
 
+/// The parallel axes that the raw results should be stored along, outermost first; nothing if they should not be.
+std::optional<std::vector<int>> axes_of_results(const Kernel& kernel) {
+  if (kernel.reductions.size() != 1) return std::nullopt;
+  const std::optional<int> last = scattering_axis(kernel);
+  std::vector<int> axes = kernel.axes_with(Role::kParallel);
+  int64_t repeats = 1;
+  std::erase_if(axes, [&](int position) {
+    const Axis& axis = kernel.axes[position];
+    const bool varies = depends_on(kernel.reductions[0].value, axis.counter) || depends_on(kernel.gate, axis.counter);
+    repeats *= varies ? 1 : axis.extent();
+    return !varies;
+  });
+  if (!last && (repeats == 1 || kernel.points(Role::kReduce) < kShortestVector)) return std::nullopt;
+  std::ranges::stable_sort(axes, std::greater(),
+                           [&](int axis) { return axis == last ? 0 : distance(kernel.stores[0], kernel.axes[axis]); });
+  return axes;
+}
+
 }  // namespace
 
 Kernel epilogue_of(const Kernel& kernel, const Node& result) {
@@ -40,28 +58,25 @@ Kernel epilogue_of(const Kernel& kernel, const Node& result) {
   return with_axis_order(stores.mapped(std::ref(from_memory)), kernel.axes_with(Role::kParallel));
 }
 
-void split_scattered_epilogues(FusedGraph& graph) {
+void split_epilogues(FusedGraph& graph) {
   for (FusedKernel& fused : std::exchange(graph.kernels, {})) {
-    const std::optional<int> last =
-        fused.pipeline.is_single() && !is_hoisted(fused) ? scattering_axis(fused.pipeline.stages[0]) : std::nullopt;
-    if (!last) {
+    Kernel& kernel = fused.pipeline.stages[0];
+    std::optional<std::vector<int>> axes =
+        fused.pipeline.is_single() && !is_hoisted(fused) ? axes_of_results(kernel) : std::nullopt;
+    if (!axes) {
       graph.kernels.push_back(std::move(fused));
       continue;
     }
-    Kernel& kernel = fused.pipeline.stages[0];
-    std::vector<int> axes = kernel.axes_with(Role::kParallel);
-    std::ranges::stable_sort(axes, std::greater(), [&](int axis) {
-      return axis == *last ? 0 : distance(kernel.stores[0], kernel.axes[axis]);
-    });
     Node index = integer(0);
-    for (const int axis : axes) index = index * kernel.axes[axis].extent() + kernel.axes[axis].counter;
-    const Node sum = accumulator(0, kernel.reductions[0].value.dtype());
-    const Node sums = graph.new_buffer(sum.dtype(), kernel.points(Role::kParallel));
-
-    Kernel epilogue = epilogue_of(kernel, load(sums, index));
-    kernel.stores = {store(sums, index, sum)};
-    graph.kernels.push_back(std::move(fused));
-    graph.kernels.push_back({std::move(epilogue)});
+    for (const int axis : *axes) index = index * kernel.axes[axis].extent() + kernel.axes[axis].counter;
+    const Node result = accumulator(0, kernel.reductions[0].value.dtype());
+    const Node results = graph.new_buffer(result.dtype(), index.bounds().max + 1);
+    const Kernel epilogue = epilogue_of(kernel, load(results, index));
+    kernel.stores = {store(results, index, result)};
+    std::ranges::sort(*axes);
+    std::ranges::copy(kernel.axes_with(Role::kReduce), std::back_inserter(*axes));
+    graph.kernels.push_back({with_axis_order(kernel, *axes)});
+    graph.kernels.push_back({epilogue});
   }
 }
 

@@ -196,7 +196,7 @@ FusedGraph fuse(const Nodes& inputs, const Nodes& outputs, const Target& target)
   if (target.vector_bytes != 0) {
     skip_exact_copies(graph);
     if (settings().winograd) use_winograd(graph, target);
-    split_scattered_epilogues(graph);
+    split_epilogues(graph);
     read_windows_in_place(graph, target);
     remove_unused(graph);
     form_pipelines(graph, target);

@@ -211,7 +211,8 @@ Tiling default_tiling(const Pipeline& pipeline, const Target& target) {
   const int64_t unit = interleaved ? lanes : (has_product ? 6 : 1);
   const int64_t room = has_product || interleaved ? target.l2_bytes / 2 : target.l1_bytes / 4;
   const int64_t most = has_product ? (interleaved ? 64 : 96) : (interleaved ? 16 * lanes : extent);
-  const int64_t fewest = has_product ? 2 : (interleaved ? 64 / unit : 1);  // narrower strips defeat prefetching
+  const int64_t fewest = has_product ? (row_bytes(pipeline) * unit > 4 * target.l2_bytes ? 1 : 2)
+                                     : (interleaved ? 64 / unit : 1);  // narrower strips defeat prefetching
   const int64_t units = std::max(std::min(room / row_bytes(pipeline), most) / unit, fewest);
 
   const int64_t threads = pipeline.accumulates() ? 1 : useful_threads(estimate_cost(pipeline), target);

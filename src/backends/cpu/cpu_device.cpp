@@ -19,9 +19,13 @@ namespace {
 /// Ample to compile and load a kernel on each of several threads.
 constexpr int64_t kCompilerBytes = 64 << 20;
 
-/// This thread's scratch memory, or null if there is not enough.
-void* scratch(int64_t bytes) noexcept {
-  thread_local std::optional<Buffer> memory;
+/// A thread keeps this much scratch from one launch to the next. Attention over very many keys needs more.
+constexpr int64_t kKeptScratchBytes = 8 << 20;
+
+/// This thread's scratch memory, which is in `large` if it is too much to keep. Null if there is not enough.
+void* scratch(int64_t bytes, std::optional<Buffer>& large) noexcept {
+  thread_local std::optional<Buffer> kept;
+  std::optional<Buffer>& memory = bytes > kKeptScratchBytes ? large : kept;
   try {
     if (!memory || memory->bytes() < bytes) memory.emplace(bytes);
     return memory->data();
@@ -59,7 +63,8 @@ class CpuProgram : public Program {
 
   static void run(void* context, int64_t begin, int64_t end) {
     Call& call = *static_cast<Call*>(context);
-    if (void* memory = scratch(call.program->scratch_bytes_)) {
+    std::optional<Buffer> large;
+    if (void* memory = scratch(call.program->scratch_bytes_, large)) {
       call.program->entry_(call.buffers, call.arguments, memory, begin, end);
     } else {
       call.starved = true;
