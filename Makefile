@@ -6,19 +6,24 @@
 #   make lint       formatting, clang-tidy, ruff, mypy and the folders' layering
 #   make test-full  make test, then the installed packages and the sanitizers
 #   make bench      speed against PyTorch (ARGS go to bench/measure.py; BENCH_PYTHON names a Python that has PyTorch)
+#   make replay     which kernels of the corpus have other code than at the last `make replay-base`
+#   make corpus     rewrite that corpus from the benchmark's workloads
 #   make deps       everything that run, test and lint need
 
 BUILD ?= build
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 
+CORPUS ?= tests/kernel/corpus.txt
+
 VENV := .venv/installed
 INSTALL := tools/install_deps.sh
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
-CPP_FILES = $(shell find include src tests python -name '*.h' -o -name '*.cpp')
+CPP_FILES = $(shell find include src tests tools python -name '*.h' -o -name '*.cpp')
 CONCURRENT_TESTS := *Thread*:*Concurrent*-*Fork*
 
 .PHONY: run build test test-cpp test-python test-peers test-full test-package test-asan test-tsan lint format bench deps clean
+.PHONY: replay replay-base build-replay corpus
 .NOTPARALLEL:
 .DEFAULT_GOAL := build
 
@@ -99,6 +104,22 @@ bench:
 	@$(INSTALL) build python
 	@$(MAKE) --no-print-directory --silent $(VENV)
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) BENCH_PYTHON="$(BENCH_PYTHON)" bench/run.sh $(BUILD)-bench $(ARGS)
+
+build-replay:
+	@$(INSTALL) build test
+	$(CONFIGURE) -B $(BUILD) -DGRADINE_TESTS=ON
+	cmake --build $(BUILD) -j $(JOBS) --target replay_corpus
+
+replay-base: build-replay
+	@rm -rf $(BUILD)/replay/base
+	$(BUILD)/replay_corpus $(CORPUS) $(BUILD)/replay/base
+
+replay: build-replay
+	@rm -rf $(BUILD)/replay/new
+	$(BUILD)/replay_corpus $(CORPUS) $(BUILD)/replay/new $(BUILD)/replay/base
+
+corpus: build-all
+	PYTHONPATH=$(abspath $(BUILD))/python .venv/bin/python tools/write_corpus.py
 
 clean:
 	rm -rf $(addprefix $(BUILD),-asan -bench -lint -peers -tsan -wheel) $(BUILD)

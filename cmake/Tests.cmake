@@ -9,6 +9,8 @@ list(REMOVE_ITEM test_sources ${outside_sources} "")
 
 add_executable(gradine_tests ${test_sources})
 target_include_directories(gradine_tests PRIVATE tests)
+set_source_files_properties(tests/kernel/corpus_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS GRADINE_CORPUS="${PROJECT_SOURCE_DIR}/tests/kernel/corpus.txt")
 target_link_libraries(gradine_tests PRIVATE gradine gradine_internal GTest::gmock GTest::gtest_main ZLIB::ZLIB)
 target_precompile_headers(gradine_tests PRIVATE ${common_headers} <random> <thread> <gmock/gmock.h> <gtest/gtest.h>)
 # Optimising the expansions of the assertion macros would double the time to build the tests.
@@ -16,3 +18,6 @@ target_compile_options(gradine_tests PRIVATE -O0)
 
 add_test(NAME gradine_tests COMMAND gradine_tests --gtest_brief=1)
 set_tests_properties(gradine_tests PROPERTIES ENVIRONMENT "GRADINE_VERIFY=1;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
+
+add_executable(replay_corpus tools/replay_corpus.cpp)
+target_link_libraries(replay_corpus PRIVATE gradine gradine_internal)

@@ -69,7 +69,7 @@ bool may_be_in_size(const Node& node) {
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : rest_(text) {}
+  Parser(std::string_view text, int first_line) : rest_(text), line_(first_line - 1) {}
 
   Nodes parse() {
     while (!accept("roots")) {
@@ -213,7 +213,7 @@ class Parser {
   }
 
   std::string_view rest_;
-  int line_ = 0;
+  int line_;
   Nodes nodes_;
 };
 
@@ -226,6 +226,6 @@ std::string to_text(std::span<const Node> roots) {
   return printer.text + last + "\n";
 }
 
-Nodes parse_text(std::string_view text) { return Parser(text).parse(); }
+Nodes parse_text(std::string_view text, int first_line) { return Parser(text, first_line).parse(); }
 
 }  // namespace gradine::internal

@@ -16,7 +16,7 @@
 namespace gradine::internal {
 
 std::string to_text(std::span<const Node> roots);
-/// The roots, interned. Malformed text throws a ValueError that names the line.
-Nodes parse_text(std::string_view text);
+/// The roots, interned. Malformed text throws a ValueError that names the line, counting from `first_line`.
+Nodes parse_text(std::string_view text, int first_line = 1);
 
 }  // namespace gradine::internal

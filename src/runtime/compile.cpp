@@ -16,6 +16,7 @@
 #include "kernel/lower.h"
 #include "kernel/staging.h"
 #include "runtime/counters.h"
+#include "runtime/search.h"
 #include "support/fork_safe_mutex.h"
 #include "support/lru_cache.h"
 #include "support/thread_pool.h"
@@ -27,6 +28,7 @@ namespace {
 
 constexpr int64_t kCachedKernels = 2048;
 constexpr int kCodeLevel = 4;
+constexpr int kKernelLevel = 5;
 /// Between batches of this many for each thread, the user may interrupt.
 constexpr size_t kBatch = 8;
 
@@ -37,24 +39,20 @@ LruCache<Compiled>& cache() {
   return *kernels;
 }
 
-/// Gives `launch` its program.
-CompiledKernel::Launch compile_nest(LoopNest nest, int lanes, CompiledKernel::Launch launch, const Device& device,
-                                    const Target& target) {
+void add_launch(LoweredKernel& lowered, LoopNest nest, int lanes, CompiledKernel::Launch launch, const Target& target) {
   if (settings().verify) verify(nest, kLoopNest);
   nest = legalize(std::move(nest), lanes);
   if (target.divides_slowly) nest = expand_constant_divisions(std::move(nest));
   if (settings().verify) verify(nest, kLegalNest);
-  if (settings().debug >= kCodeLevel)
-    fmt::print(stderr, "; {}\n; {}\n{}\n", launch.name, launch.schedule, device.render(nest));
-  launch.program = device.compile(nest, target);
-  return launch;
+  lowered.nests.push_back(std::move(nest));
+  lowered.kernel.launches.push_back(std::move(launch));
 }
 
-CompiledKernel::Launch compile_launch(const Kernel& kernel, const Schedule& schedule, const Device& device,
-                                      const Target& target, bool has_room = false) {
+void add_launch(LoweredKernel& lowered, const Kernel& kernel, const Schedule& schedule, const Target& target,
+                bool has_room = false) {
   const int lanes = vector_lanes(kernel, target);
-  return compile_nest(lower(kernel, schedule, lanes, has_room), lanes,
-                      {{}, describe(kernel), schedule.to_string(), estimate_cost(kernel)}, device, target);
+  add_launch(lowered, lower(kernel, schedule, lanes, has_room), lanes,
+             {{}, describe(kernel), schedule.to_string(), estimate_cost(kernel)}, target);
 }
 
 CompiledKernel::Packing packing_of(const Kernel& fill) {
@@ -66,21 +64,28 @@ CompiledKernel::Packing packing_of(const Kernel& fill) {
   return packing;
 }
 
-Compiled compile_by_default(const Pipeline& original, const Device& device, const Target& target) {
-  Pipeline pipeline = original;
-  for (Kernel& stage : pipeline.stages) {
-    if (settings().verify) verify(stage);
-    stage = decompose(stage, target);
+LoweredKernel lower_single(const Kernel& kernel, const Schedule& schedule, const Target& target) {
+  LoweredKernel lowered;
+  CompiledKernel& compiled = lowered.kernel;
+  auto partials = partial_results(kernel, schedule);
+  if (partials) compiled.temporaries = partials->buffers;
+  std::vector<Staging> stagings = schedule.stagings();
+  std::ranges::sort(stagings, {}, &Staging::operand);
+  std::vector<Fill> fills;
+  const auto packed = [](const Fill& fill) { return fill.kernel.stores[0][0]; };
+  for (const Staging& staging : stagings) {
+    if (staging.loop == kAhead)
+      compiled.temporaries.push_back(packed(fills.emplace_back(make_packing(kernel, schedule, staging, target))));
   }
-  CompiledKernel compiled;
-  if (pipeline.is_single()) {
-    compiled = compile(pipeline.stages[0], default_schedule(pipeline.stages[0], target), device, target);
-  } else {
-    const Tiling tiling = default_tiling(pipeline, target);
-    compiled = compile(pipeline, tiling, default_schedules(tile(pipeline, tiling), target), device, target);
+  std::ranges::stable_partition(fills, is_steady, packed);
+  for (const Fill& fill : fills) {
+    add_launch(lowered, fill.kernel, fill.schedule, target, fill.has_room);
+    if (is_steady(packed(fill))) compiled.launches.back().hoisted = packing_of(fill.kernel);
   }
-  compiled.launches[compiled.main].cost = estimate_cost(original);
-  return std::make_shared<const CompiledKernel>(std::move(compiled));
+  compiled.main = compiled.launches.size();
+  add_launch(lowered, kernel, schedule, target);
+  if (partials) add_launch(lowered, partials->finish, finishing_schedule(partials->finish, target), target);
+  return lowered;
 }
 
 NodeMap<Bounds> touched_parts(const Pipeline& pipeline) {
@@ -97,30 +102,17 @@ NodeMap<Bounds> touched_parts(const Pipeline& pipeline) {
 struct Job {
   const Pipeline* pipeline;
   Compiled* result;
-  std::exception_ptr error = {};
+  std::optional<Strategy> strategy = {};  // if there was a search
 };
 
-void run_jobs(std::span<Job> jobs, const Device& device, const Target& target) {
-  const auto run = [&, debug = settings().debug, verify = settings().verify](Job& job) {
-    try {
-      const Context context({{"DEBUG", debug}, {"VERIFY", verify ? 1 : 0}});
-      *job.result = compile_by_default(*job.pipeline, device, target);
-    } catch (...) {
-      job.error = std::current_exception();
-    }
-  };
-  auto batch = std::pair(jobs, &run);
-  parallel_for(
-      std::ssize(jobs), thread_count(),
-      [](void* context, int64_t begin, int64_t end) {
-        const auto& [all, each] = *static_cast<decltype(batch)*>(context);
-        for (int64_t i = begin; i < end; ++i) (*each)(all[i]);
-      },
-      &batch);
-  for (const Job& job : jobs) {
-    if (job.error) std::rethrow_exception(job.error);
-  }
-  totals().compiled += std::ssize(jobs);
+void run_job(const Job& job, const Device& device, const Target& target) {
+  if (settings().debug >= kKernelLevel)
+    fmt::print(stderr, "kernel {}\n{}\n", describe(*job.pipeline), to_text(*job.pipeline));
+  const Pipeline pipeline = decompose(*job.pipeline, target);
+  const Strategy strategy = job.strategy ? *job.strategy : default_strategy(pipeline, target);
+  CompiledKernel compiled = compile(lower_launches(pipeline, strategy, target), device, target);
+  compiled.launches[compiled.main].cost = estimate_cost(*job.pipeline);
+  *job.result = std::make_shared<const CompiledKernel>(std::move(compiled));
 }
 
 }  // namespace
@@ -149,37 +141,56 @@ LocalKernel::LocalKernel(const Pipeline& original) : pipeline({}, 0) {
   pipeline = original.mapped(std::ref(renumber));
 }
 
-CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Device& device, const Target& target) {
-  CompiledKernel compiled;
-  auto partials = partial_results(kernel, schedule);
-  if (partials) compiled.temporaries = partials->buffers;
-  std::vector<Staging> stagings = schedule.stagings();
-  std::ranges::sort(stagings, {}, &Staging::operand);
-  for (const Staging& staging : stagings) {
-    if (staging.loop != kAhead) continue;
-    const Fill fill = make_packing(kernel, schedule, staging, target);
-    compiled.launches.push_back(compile_launch(fill.kernel, fill.schedule, device, target, fill.has_room));
-    if (is_steady(compiled.temporaries.emplace_back(fill.kernel.stores[0][0])))
-      compiled.launches.back().hoisted = packing_of(fill.kernel);
+Pipeline decompose(Pipeline pipeline, const Target& target) {
+  for (Kernel& stage : pipeline.stages) {
+    if (settings().verify) verify(stage);
+    stage = decompose(stage, target);
   }
-  std::ranges::stable_partition(compiled.launches, [](const auto& launch) { return launch.hoisted.has_value(); });
-  compiled.main = compiled.launches.size();
-  compiled.launches.push_back(compile_launch(kernel, schedule, device, target));
-  if (partials)
-    compiled.launches.push_back(
-        compile_launch(partials->finish, finishing_schedule(partials->finish, target), device, target));
-  return compiled;
+  return pipeline;
 }
 
-CompiledKernel compile(const Pipeline& pipeline, const Tiling& tiling, const std::vector<Schedule>& schedules,
-                       const Device& device, const Target& target) {
-  std::string text = fmt::format("rows({}{})", tiling.rows, tiling.interleaved ? " interleaved" : "");
-  for (const Schedule& schedule : schedules) text += " | " + schedule.to_string();
+LoweredKernel lower_launches(const Pipeline& pipeline, const Strategy& strategy, const Target& target) {
+  if (pipeline.is_single()) return lower_single(pipeline.stages[0], strategy.schedules[0], target);
   const int lanes = vector_lanes(pipeline, target);
-  CompiledKernel compiled;
-  compiled.launches.push_back(compile_nest(lower(tile(pipeline, tiling), schedules, lanes), lanes,
-                                           {{}, describe(pipeline), text, estimate_cost(pipeline)}, device, target));
-  return compiled;
+  LoweredKernel lowered;
+  add_launch(lowered, lower(tile(pipeline, strategy.tiling), strategy.schedules, lanes), lanes,
+             {{}, describe(pipeline), to_text(strategy), estimate_cost(pipeline)}, target);
+  return lowered;
+}
+
+CompiledKernel compile(LoweredKernel lowered, const Device& device, const Target& target, Caching caching) {
+  for (size_t i = 0; i < lowered.nests.size(); ++i) {
+    CompiledKernel::Launch& launch = lowered.kernel.launches[i];
+    if (settings().debug >= kCodeLevel && caching == Caching::kKeep)
+      fmt::print(stderr, "; {}\n; {}\n{}\n", launch.name, launch.schedule, device.render(lowered.nests[i]));
+    launch.program = device.compile(lowered.nests[i], target, caching);
+  }
+  return std::move(lowered.kernel);
+}
+
+CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Device& device, const Target& target) {
+  return compile(lower_single(kernel, schedule, target), device, target);
+}
+
+void compile_in_parallel(size_t count, const std::function<void(size_t)>& job) {
+  std::vector<std::exception_ptr> errors(count);
+  auto run = [&, debug = settings().debug, verify = settings().verify](size_t i) {
+    try {
+      const Context context({{"DEBUG", debug}, {"VERIFY", verify ? 1 : 0}});
+      job(i);
+    } catch (...) {
+      errors[i] = std::current_exception();
+    }
+  };
+  parallel_for(
+      static_cast<int64_t>(count), thread_count(),
+      [](void* context, int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) (*static_cast<decltype(run)*>(context))(i);
+      },
+      &run);
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
 }
 
 std::vector<Compiled> compile_all(const std::vector<LocalKernel>& kernels, const Device& device) {
@@ -189,7 +200,7 @@ std::vector<Compiled> compile_all(const std::vector<LocalKernel>& kernels, const
   std::vector<Job> jobs;
   for (const LocalKernel& local : kernels) {
     const auto [entry, is_new] =
-        distinct.try_emplace(fmt::format("{} {}\n{}", device.name(), target.threads, to_text(local.pipeline)));
+        distinct.try_emplace(fmt::format("{} {} {}\n{}", device.name(), target.threads, search_settings(), to_text(local.pipeline)));
     places.push_back(&entry->second);
     if (!is_new) continue;
     const std::lock_guard lock(global_mutex(Lock::kPrograms));
@@ -199,10 +210,15 @@ std::vector<Compiled> compile_all(const std::vector<LocalKernel>& kernels, const
       jobs.push_back({&local.pipeline, &entry->second});
     }
   }
+  for (size_t i = 0; i < jobs.size() && settings().beam > 0; ++i) {
+    jobs[i].strategy = searched_strategy(*jobs[i].pipeline, device, target, fmt::format("{}/{}", i + 1, jobs.size()));
+  }
   const size_t batch = kBatch * thread_count();
   for (size_t first = 0; first < jobs.size(); first += batch) {
     check_interrupt();
-    run_jobs(std::span(jobs).subspan(first, std::min(batch, jobs.size() - first)), device, target);
+    const size_t count = std::min(batch, jobs.size() - first);
+    compile_in_parallel(count, [&](size_t i) { run_job(jobs[first + i], device, target); });
+    totals().compiled += static_cast<int64_t>(count);
   }
   std::vector<Compiled> results;
   results.reserve(places.size());

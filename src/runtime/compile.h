@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "kernel/tiling.h"
+#include "kernel/strategy.h"
 #include "runtime/device.h"
 
 namespace gradine::internal {
@@ -48,9 +48,22 @@ struct LocalKernel {
 std::vector<std::shared_ptr<const CompiledKernel>> compile_all(const std::vector<LocalKernel>& kernels,
                                                                const Device& device);
 
-/// Compiles `kernel`, which needs nothing that the device lacks, as `schedule` says.
+/// Rewrites what `target` lacks. The functions below take the result.
+Pipeline decompose(Pipeline pipeline, const Target& target);
+
+/// All that is done without a back end.
+struct LoweredKernel {
+  CompiledKernel kernel;        // with no programs yet
+  std::vector<LoopNest> nests;  // legalised, one for each launch
+};
+LoweredKernel lower_launches(const Pipeline& pipeline, const Strategy& strategy, const Target& target);
+
+CompiledKernel compile(LoweredKernel lowered, const Device& device, const Target& target,
+                       Caching caching = Caching::kKeep);
 CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Device& device, const Target& target);
-CompiledKernel compile(const Pipeline& pipeline, const Tiling& tiling, const std::vector<Schedule>& schedules,
-                       const Device& device, const Target& target);
+
+/// Calls `job` with each number below `count`, on the pool's threads, which see the caller's DEBUG and VERIFY. Throws
+/// what the first of them to fail did.
+void compile_in_parallel(size_t count, const std::function<void(size_t)>& job);
 
 }  // namespace gradine::internal

@@ -22,6 +22,9 @@ class Program {
   virtual void launch(void* const* buffers, const uint64_t* arguments) const = 0;
 };
 
+/// Whether machine code is worth keeping on disk.
+enum class Caching : uint8_t { kKeep, kDiscard };
+
 class Device {
  public:
   explicit Device(std::string name) : name_(std::move(name)) {}
@@ -29,10 +32,12 @@ class Device {
 
   const std::string& name() const { return name_; }
   virtual Target target() const = 0;
+  /// Names the model of processor, for which timings hold.
+  virtual std::string hardware() const { return {}; }
   /// The text that `compile` works from, for people to read.
   virtual std::string render(const LoopNest& nest) const = 0;
   /// `nest` is legalised. This may be called from several threads at once.
-  virtual std::unique_ptr<Program> compile(const LoopNest& nest, const Target& target) const = 0;
+  virtual std::unique_ptr<Program> compile(const LoopNest& nest, const Target& target, Caching caching) const = 0;
 
  private:
   std::string name_;

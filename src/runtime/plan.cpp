@@ -10,6 +10,7 @@
 #include "ir/verify.h"
 #include "ir/walk.h"
 #include "runtime/counters.h"
+#include "runtime/search.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
 #include "support/thread_pool.h"
@@ -33,7 +34,9 @@ void report(const Device& device, const CompiledKernel::Launch& launch, int64_t 
 
 }  // namespace
 
-std::string plan_settings() { return fmt::format("/{}/{}/", thread_count(), settings().winograd); }
+std::string plan_settings() {
+  return fmt::format("/{}/{}/{}/", thread_count(), settings().winograd, search_settings());
+}
 
 Plan::Plan(const Nodes& inputs, const Nodes& outputs, const Device& device) : device_(device) {
   if (settings().verify) verify(outputs, kTensorGraph);

@@ -82,28 +82,20 @@ class CpuDevice : public Device {
  public:
   CpuDevice(std::string name, HostCpu cpu) : Device(std::move(name)), cpu_(std::move(cpu)) {}
 
-  Target target() const override {
-    return {.vector_bytes = cpu_.vector_bytes,
-            .vector_registers = cpu_.vector_registers,
-            .threads = thread_count(),
-            .l1_bytes = cpu_.l1_bytes,
-            .l2_bytes = cpu_.l2_bytes,
-            .has_fma = cpu_.has_fma,
-            .masks_lanes = cpu_.vector_bytes == 64,
-            .converts_float16 = cpu_.converts_float16,
-            .decomposed = decomposable_ops()};
-  }
+  Target target() const override { return cpu_target(cpu_, thread_count()); }
+
+  std::string hardware() const override { return fmt::format("{} {}", cpu_.cpu, processor_model()); }
 
   std::string render(const LoopNest& nest) const override { return render_llvm(nest).text; }
 
-  std::unique_ptr<Program> compile(const LoopNest& nest, const Target& target) const override {
+  std::unique_ptr<Program> compile(const LoopNest& nest, const Target& target, Caching caching) const override {
     require_free_memory(kCompilerBytes);
     const LlvmModule module = render_llvm(nest);
     const std::string key = fmt::format("{} {} {}\n{}", cpu_.triple, cpu_.cpu, cpu_.features, module.text);
     std::optional<std::string> object = cache_load(key);
     if (!object) {
       object = compile_llvm(module.text, cpu_);
-      cache_store(key, *object);
+      if (caching == Caching::kKeep) cache_store(key, *object);
     }
     return std::make_unique<CpuProgram>(*object, nest.tasks(), module.scratch_bytes, target.threads);
   }
@@ -113,6 +105,18 @@ class CpuDevice : public Device {
 };
 
 }  // namespace
+
+Target cpu_target(const HostCpu& cpu, int threads) {
+    return {.vector_bytes = cpu.vector_bytes,
+            .vector_registers = cpu.vector_registers,
+            .threads = threads,
+            .l1_bytes = cpu.l1_bytes,
+            .l2_bytes = cpu.l2_bytes,
+            .has_fma = cpu.has_fma,
+            .masks_lanes = cpu.vector_bytes == 64,
+            .converts_float16 = cpu.converts_float16,
+            .decomposed = decomposable_ops()};
+}
 
 std::unique_ptr<Device> open_cpu(std::span<const std::string> options) {
   if (!options.empty() && options[0] != "LLVM") fail<ValueError>("CPU has no renderer '{}': there is LLVM", options[0]);

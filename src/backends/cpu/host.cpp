@@ -3,6 +3,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "support/fail.h"
 
 namespace gradine::internal {
@@ -68,6 +70,17 @@ HostCpu cpu_for(std::string_view arch) {
     known += fmt::format("{}{}", known.empty() ? "" : ", ", name);
   }
   fail<ValueError>("CPU: there is no architecture '{}'; the architectures are {}", arch, known);
+}
+
+std::string processor_model() {
+  std::ifstream file("/proc/cpuinfo");
+  std::string model;
+  for (std::string line; std::getline(file, line) && !line.empty();) {
+    for (const char* field : {"cpu family", "model", "CPU implementer", "CPU part"}) {
+      if (line.starts_with(field)) model += line + ";";
+    }
+  }
+  return model;
 }
 
 bool host_can_run(const HostCpu& cpu) {

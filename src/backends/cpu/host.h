@@ -30,4 +30,7 @@ HostCpu cpu_for(std::string_view arch);
 
 bool host_can_run(const HostCpu& cpu);
 
+/// What the operating system says of this processor's make and model. It may be empty.
+std::string processor_model();
+
 }  // namespace gradine::internal

@@ -156,7 +156,7 @@ class Interpreter : public Device {
 
   Target target() const override { return {.has_narrow_floats = true, .decomposed = {}}; }
   std::string render(const LoopNest& nest) const override { return to_text(nest.roots()); }
-  std::unique_ptr<Program> compile(const LoopNest& nest, const Target& /*target*/) const override {
+  std::unique_ptr<Program> compile(const LoopNest& nest, const Target& /*target*/, Caching /*caching*/) const override {
     return std::make_unique<InterpretedProgram>(nest);
   }
 };
