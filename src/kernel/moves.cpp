@@ -247,7 +247,8 @@ class Mover {
     for (int operand = 0; operand < std::ssize(operands); ++operand) {
       Outline bare = from_;
       const bool is_staged = std::erase_if(bare.stagings, [&](auto each) { return each.operand == operand; }) != 0;
-      const Staging now = is_staged ? *std::ranges::find(from_.stagings, operand, &Staging::operand) : Staging{operand, 0};
+      const Staging now =
+          is_staged ? *std::ranges::find(from_.stagings, operand, &Staging::operand) : Staging{operand, 0};
       const auto add = [&](LoopId place, StageLayout layout, bool unconverted) {
         Outline outline = bare;
         outline.stagings.push_back({operand, place, layout, unconverted});
@@ -286,7 +287,8 @@ std::vector<Tiling> moves(const Pipeline& pipeline, const Tiling& tiling, const 
   const int64_t lanes = vector_lanes(pipeline, target);
   const int64_t now = tiling.rows;
   Sizes sizes{2 * now, now / 2, 4 * now, now / 4};
-  for (const int64_t unit : {lanes, kProductRows}) sizes.insert(sizes.end(), {round_up(now + 1, unit), (now - 1) / unit * unit});
+  for (const int64_t unit : {lanes, kProductRows})
+    sizes.insert(sizes.end(), {round_up(now + 1, unit), (now - 1) / unit * unit});
   std::ranges::copy(adjacent_even_sizes(extent, now), std::back_inserter(sizes));
 
   std::vector<Tiling> tilings{{std::min(round_up(now, tiling.interleaved ? 1 : lanes), extent), !tiling.interleaved}};

@@ -21,7 +21,8 @@ class StrategyParser {
     Strategy strategy;
     if (!pipeline.is_single()) {
       expect("rows(");
-      strategy.tiling.rows = number(1, pipeline.shared == 0 ? 1 : pipeline.stages[0].axes[pipeline.shared - 1].extent());
+      strategy.tiling.rows =
+          number(1, pipeline.shared == 0 ? 1 : pipeline.stages[0].axes[pipeline.shared - 1].extent());
       strategy.tiling.interleaved = accept("interleaved");
       expect(")");
     }
@@ -151,7 +152,9 @@ std::string to_text(const Strategy& strategy) {
   return text;
 }
 
-Strategy parse_strategy(std::string_view text, const Pipeline& pipeline) { return StrategyParser(text).parse(pipeline); }
+Strategy parse_strategy(std::string_view text, const Pipeline& pipeline) {
+  return StrategyParser(text).parse(pipeline);
+}
 
 Schedule build_schedule(const Kernel& kernel, const Outline& outline) {
   const std::vector<Loop>& loops = outline.loops;

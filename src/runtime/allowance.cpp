@@ -59,7 +59,8 @@ Allowance::ScheduleNeeds Allowance::needs(const Strategy& strategy) const {
     most = {std::max(most.registers, registers), std::max(most.bodies, registers * copies),
             std::max(most.longest_sum, longest_sum(stages[i], strategy.schedules[i])), most.steps + steps};
   }
-  for (int axis = 0; axis < pipeline_.shared; ++axis) most.steps *= static_cast<double>(pipeline_.stages[0].axes[axis].extent());
+  for (int axis = 0; axis < pipeline_.shared; ++axis)
+    most.steps *= static_cast<double>(pipeline_.stages[0].axes[axis].extent());
   most.steps /= static_cast<double>(strategy.tiling.rows);
   return most;
 }

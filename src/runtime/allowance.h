@@ -17,10 +17,10 @@ class Allowance {
 
  private:
   struct ScheduleNeeds {
-    double registers = 0;     // for the tile
-    double bodies = 0;        // how often the kernel's body is written out
-    double longest_sum = 0;   // terms that are added one after the other
-    double steps = 0;         // of the innermost loop, in all
+    double registers = 0;    // for the tile
+    double bodies = 0;       // how often the kernel's body is written out
+    double longest_sum = 0;  // terms that are added one after the other
+    double steps = 0;        // of the innermost loop, in all
   };
   struct CodeNeeds {
     int64_t nodes = 0;

@@ -5,6 +5,7 @@
 #include <deque>
 #include <unordered_set>
 
+#include "gradine/context.h"
 #include "gradine/error.h"
 #include "kernel/moves.h"
 #include "runtime/allowance.h"
@@ -21,7 +22,8 @@ using Entrant = TestBed::Entrant;
 /// A kernel that is quicker than this has nothing to gain.
 constexpr double kTrivialSeconds = 1e-6;
 constexpr double kTurnSeconds = 4e-4;
-/// Ratios of a candidate's time to the leader's: to take the lead, to be timed for longer, and to be timed again at all.
+/// Ratios of a candidate's time to the leader's: to take the lead, to be timed for longer, and to be timed again at
+/// all.
 constexpr double kLeads = 0.98;
 constexpr double kClose = 1.05;
 constexpr double kHopeless = 1.3;
@@ -120,8 +122,13 @@ class Beam {
 
   void prepare(Candidate& candidate) const {
     if (!has_time()) return;
-    LoweredKernel lowered = lower_launches(pipeline_, candidate.strategy, target_);
-    if (allowance_.admits(lowered)) candidate.kernel = compile(std::move(lowered), device_, target_, Caching::kDiscard);
+    try {
+      LoweredKernel lowered = lower_launches(pipeline_, candidate.strategy, target_);
+      if (allowance_.admits(lowered))
+        candidate.kernel = compile(std::move(lowered), device_, target_, Caching::kDiscard);
+    } catch (const Error&) {
+      if (settings().verify) throw;  // otherwise the program can do without this candidate
+    }
   }
 
   double time_one_turn(const Entrant& entrant) const {

@@ -199,8 +199,8 @@ std::vector<Compiled> compile_all(const std::vector<LocalKernel>& kernels, const
   std::vector<const Compiled*> places;
   std::vector<Job> jobs;
   for (const LocalKernel& local : kernels) {
-    const auto [entry, is_new] =
-        distinct.try_emplace(fmt::format("{} {} {}\n{}", device.name(), target.threads, search_settings(), to_text(local.pipeline)));
+    const auto [entry, is_new] = distinct.try_emplace(
+        fmt::format("{} {} {}\n{}", device.name(), target.threads, search_settings(), to_text(local.pipeline)));
     places.push_back(&entry->second);
     if (!is_new) continue;
     const std::lock_guard lock(global_mutex(Lock::kPrograms));

@@ -35,7 +35,8 @@ SearchState search(const Pipeline& original, const Device& device, const Target&
 /// Where the disk cache has the result for the current settings.
 std::string search_key(const Pipeline& original, const Device& device, const Target& target);
 
-/// From the disk cache, or else by a search under the current settings that reports on stderr. `place` is such as "3/20".
+/// From the disk cache, or else by a search under the current settings that reports on stderr. `place` is such as
+/// "3/20".
 Strategy searched_strategy(const Pipeline& original, const Device& device, const Target& target,
                            std::string_view place);
 

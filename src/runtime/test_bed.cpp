@@ -60,7 +60,8 @@ std::vector<std::vector<uint64_t>> argument_cases(const Pipeline& pipeline) {
   std::vector<std::vector<uint64_t>> cases;
   for (const double part : {points(1) >= points(0) ? 1.0 : 0.0, 0.37}) {
     std::vector<uint64_t> words(arguments.size());
-    for (const Node& each : arguments) words.at(each.as<Symbol>().id) = encode(argument_value(each, part), each.dtype());
+    for (const Node& each : arguments)
+      words.at(each.as<Symbol>().id) = encode(argument_value(each, part), each.dtype());
     if (cases.empty() || cases[0] != words) cases.push_back(words);
   }
   return cases;

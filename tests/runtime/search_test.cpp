@@ -74,7 +74,8 @@ TEST(Search, MovesKeepTheResults) {
     const TestBed bed(pipeline, compile_on("INTERP", pipeline, {{}, {Schedule(pipeline.stages[0])}}));
     Strategy strategy = default_strategy(pipeline, target);
     for (int step = 0; step < 100; ++step) {
-      const std::vector<Strategy> next = moves(pipeline, step % 10 == 0 ? default_strategy(pipeline, target) : strategy, target);
+      const std::vector<Strategy> next =
+          moves(pipeline, step % 10 == 0 ? default_strategy(pipeline, target) : strategy, target);
       strategy = next[random() % next.size()];
       ASSERT_TRUE(bed.agrees(bed.enter(compile_on("INTERP", pipeline, strategy)))) << to_text(strategy);
       ASSERT_EQ(to_text(parse_strategy(to_text(strategy), pipeline)), to_text(strategy));
