@@ -19,6 +19,10 @@ namespace {
 constexpr int64_t kPeriod = 65521;
 /// In elements, beyond the buffer's own size.
 constexpr int64_t kWidestMargin = 1 << 22;
+/// A masked load is many times slower where its unused lanes lie in a page that was never touched. A plan's buffers
+/// mostly have neighbours, so these get some: elements for padding that is masked, and bytes for short last tiles.
+constexpr int64_t kMaskedMargin = 1 << 18;
+constexpr int64_t kTailBytes = 1024;
 
 /// The elements that each buffer's accesses might touch. Fusion keeps them inside it, but only for arguments and
 /// indices that the program could really have had.
@@ -28,8 +32,10 @@ NodeMap<Bounds> reaches(const Pipeline& pipeline) {
   NodeMap<Bounds> all;
   for (const Node& access : accesses_of(roots)) {
     Bounds& reach = all.try_emplace(access[0], Bounds{0, elements(access[0]) - 1}).first->second;
-    if (has_arguments || !find_all(access[1], Op::kLoad).empty())
-      reach = {std::min(reach.min, access[1].bounds().min), std::max(reach.max, access[1].bounds().max)};
+    Bounds index = access[1].bounds();
+    if (!has_arguments && find_all(access[1], Op::kLoad).empty())
+      index = {std::max(index.min, -kMaskedMargin), std::min(index.max, elements(access[0]) + kMaskedMargin)};
+    reach = {std::min(reach.min, index.min), std::max(reach.max, index.max)};
   }
   return all;
 }
@@ -139,7 +145,7 @@ void TestBed::allocate(const Pipeline& pipeline) {
     Operand& operand = operands_.at(id_of(buffer));
     operand.dtype = buffer.dtype();
     operand.start = round_up(-reach.min * itemsize(operand.dtype), kBufferAlignment);
-    operand.memory = std::make_unique<Buffer>(operand.start + (reach.max + 1) * itemsize(operand.dtype));
+    operand.memory = std::make_unique<Buffer>(operand.start + (reach.max + 1) * itemsize(operand.dtype) + kTailBytes);
   }
   for (const Node& access : accesses_of(pipeline.roots())) {
     Operand& operand = operands_[id_of(access[0])];

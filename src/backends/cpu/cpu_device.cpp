@@ -107,15 +107,15 @@ class CpuDevice : public Device {
 }  // namespace
 
 Target cpu_target(const HostCpu& cpu, int threads) {
-    return {.vector_bytes = cpu.vector_bytes,
-            .vector_registers = cpu.vector_registers,
-            .threads = threads,
-            .l1_bytes = cpu.l1_bytes,
-            .l2_bytes = cpu.l2_bytes,
-            .has_fma = cpu.has_fma,
-            .masks_lanes = cpu.vector_bytes == 64,
-            .converts_float16 = cpu.converts_float16,
-            .decomposed = decomposable_ops()};
+  return {.vector_bytes = cpu.vector_bytes,
+          .vector_registers = cpu.vector_registers,
+          .threads = threads,
+          .l1_bytes = cpu.l1_bytes,
+          .l2_bytes = cpu.l2_bytes,
+          .has_fma = cpu.has_fma,
+          .masks_lanes = cpu.vector_bytes == 64,
+          .converts_float16 = cpu.converts_float16,
+          .decomposed = decomposable_ops()};
 }
 
 std::unique_ptr<Device> open_cpu(std::span<const std::string> options) {
