@@ -109,7 +109,8 @@ class Trial {
     accumulating += pipeline.accumulates() ? 1 : 0;
     const int64_t rows = pipeline.shared == 0 ? 1 : first.axes[pipeline.shared - 1].extent();
     const Tiling tiling{std::min(among({1, 2, 3, 5, 8, 16, 1000}), rows), among({0, 1}) == 1};
-    return compile(pipeline, tiling, default_schedules(tile(pipeline, tiling), target_), device, target_);
+    const Strategy strategy{tiling, default_schedules(tile(pipeline, tiling), target_)};
+    return compile(lower_launches(pipeline, strategy, target_), device, target_);
   }
 
   void run(const LocalKernel& local, std::vector<std::shared_ptr<Buffer>> memory,
