@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernel/access.h"
 #include "symbolic/index.h"
 #include "symbolic/simplify.h"
 
@@ -48,6 +49,35 @@ std::optional<std::vector<int>> row_axes(const Node& access, const Kernel& kerne
     positions.push_back(static_cast<int>(axis - kernel.axes.begin()));
   }
   return positions;
+}
+
+std::vector<Kernel> cut_rows(std::vector<RowKernel>& stages, int64_t parts, FusedGraph& graph) {
+  std::vector<Kernel> finishing;
+  for (auto& [kernel, axes] : stages) {
+    const int last = axes.back();
+    const Axis whole = kernel.axes[last];
+    const int64_t share = whole.extent() / parts;
+    Kernel finish = kernel;
+    const Node part = kernel.add_axis(integer(parts), Role::kParallel);
+    axes.insert(axes.end() - 1, static_cast<int>(kernel.axes.size()) - 1);
+    kernel.axes[last] = {range(last, share), integer(share), whole.role};
+    Transform in_part = substitution({{whole.counter, part * share + kernel.axes[last].counter}});
+    kernel = kernel.mapped(std::ref(in_part));
+    if (whole.role != Role::kReduce) continue;
+
+    Node index = part;
+    for (const int axis : in_order_of(finish.stores[0], finish))
+      index = index * finish.axes[axis].extent() + finish.axes[axis].counter;
+    const Node result = accumulator(0, kernel.reductions[0].value.dtype());
+    const Node results =
+        graph.new_buffer(result.dtype(), kernel.points(Role::kParallel), is_steady(finish.stores[0][0]));
+    kernel.stores = {store(results, index, result)};
+    for (Axis& axis : finish.axes) axis.size = axis.role == Role::kReduce ? integer(1) : axis.size;
+    finish.add_axis(integer(parts), Role::kReduce);
+    finish.reductions[0].value = load(results, index);
+    finishing.push_back(without_unit_axes(finish));
+  }
+  return finishing;
 }
 
 Pipeline link(const std::vector<RowKernel>& stages, const NodeSet& internal) {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "fusion/fuse.h"
 #include "ir/walk.h"
-#include "kernel/pipeline.h"
 
 namespace gradine::internal {
 
@@ -27,6 +27,10 @@ std::optional<RowDigits> row_digits(const Node& access, const RowKernel& stage);
 
 /// The axes of `kernel` that these digits of `access` are; nothing if they are not axes.
 std::optional<std::vector<int>> row_axes(const Node& access, const Kernel& kernel, const RowDigits& digits);
+
+/// Cuts the last row axis into `parts` equal ones, which threads can share although a stage reduces over it. Such a
+/// stage then leaves a result for each part, in a new buffer. Gives the kernels that combine those.
+std::vector<Kernel> cut_rows(std::vector<RowKernel>& stages, int64_t parts, FusedGraph& graph);
 
 /// All accesses to a buffer that one of `stages` writes have the same digits. Those in `internal` become scratch.
 Pipeline link(const std::vector<RowKernel>& stages, const NodeSet& internal);

@@ -16,8 +16,8 @@ namespace {
 constexpr size_t kMostStages = 14;
 /// A product joins only if the other factor, which every tile of rows reads again, is at most this many rows' worth.
 constexpr int64_t kThin = 256;
-/// Rather than store rows of this many points in all, a pipeline leaves up to half of the threads idle.
-constexpr int64_t kManyPoints = 4 << 20;
+/// A kernel of no more than these takes about as long as its launch.
+constexpr int64_t kFewInstructions = 1 << 17;
 
 /// A kernel or a pipeline, and its place in the graph.
 struct Unit {
@@ -26,6 +26,7 @@ struct Unit {
   std::set<size_t> consumers;
   bool is_free = false;  // it may still join a pipeline
   bool contracts = false;
+  std::vector<Kernel> followers;  // that finish its work
 };
 
 using Members = std::map<size_t, RowKernel>;
@@ -80,13 +81,11 @@ class Former {
 
   /// The seed's parallel axes, with the one whose rows lie closest together last.
   RowKernel rows_of(size_t seed) const {
-    RowKernel stage{kernel(seed), kernel(seed).axes_with(Role::kParallel)};
-    const Nodes reads = find_all(stage.kernel.reductions[0].value, Op::kLoad);
-    if (reads.empty()) return stage;
-    const Node widest = std::ranges::max(reads, {}, [&](const Node& read) { return footprint(read[1], stage.kernel); });
-    std::ranges::stable_sort(stage.row_axes, std::greater(),
-                             [&](int axis) { return distance(widest, stage.kernel.axes[axis]); });
-    return stage;
+    const Kernel& own = kernel(seed);
+    const Nodes reads = find_all(own.reductions[0].value, Op::kLoad);
+    if (reads.empty()) return {own, own.axes_with(Role::kParallel)};
+    return {own,
+            in_order_of(std::ranges::max(reads, {}, [&](const Node& read) { return footprint(read[1], own); }), own)};
   }
 
   Members grow(size_t seed, bool with_products) const {
@@ -190,19 +189,34 @@ class Former {
   bool suits_target(const Pipeline& pipeline, int64_t row, bool multiplies) const {
     const int64_t lanes = wants_interleaving(pipeline) ? vector_lanes(pipeline, target_) : 1;
     const std::span<const Axis> rows = std::span(pipeline.stages[0].axes).first(pipeline.shared);
-    if (multiplies ? rows.empty() || 2 * rows.back().extent() < lanes : row * lanes * 8 > target_.l2_bytes)
-      return false;
-    // Strips of columns are slower to stream than whole rows, which only saving several passes makes up for.
-    if (lanes > 1 && !multiplies && pipeline.stages.size() < 3) return false;
+    if (multiplies)
+      return !rows.empty() && 2 * rows.back().extent() >= lanes &&
+             (pipeline.accumulates() || is_balanced(pipeline, lanes));
+    // Strips of columns are slower to stream than whole rows, which saving one column sum does not make up for.
+    if (lanes > 1 && pipeline.stages.size() < 3 && !pipeline.stages.back().reductions.empty()) return false;
+    return row * lanes * 8 <= target_.l2_bytes && is_balanced(pipeline, lanes);
+  }
+
+  /// Whether the threads get about equal work, if each task has at least `least` rows.
+  bool is_balanced(const Pipeline& pipeline, int64_t least) const {
     int64_t tasks = 1;
-    for (const Axis& axis : rows) {
-      const bool is_last = &axis == &rows.back();
-      tasks *= !is_last ? axis.extent() : (pipeline.accumulates() ? 1 : std::max<int64_t>(axis.extent() / lanes, 1));
+    for (int axis = 0; axis < pipeline.shared; ++axis) {
+      const int64_t extent = pipeline.stages[0].axes[axis].extent();
+      tasks *= axis + 1 < pipeline.shared ? extent : std::max<int64_t>(extent / least, 1);
     }
     const int64_t threads = useful_threads(estimate_cost(pipeline), target_);
-    const int64_t points = pipeline.accumulates() ? tasks * rows.back().extent() * row : 0;
-    if (points >= kManyPoints && 2 * tasks >= threads) return true;
     return tasks % threads == 0 || tasks >= 2 * threads;
+  }
+
+  /// Into how many parts the rows that a stage reduces over must be cut to occupy the threads, as far as they divide.
+  int64_t count_parts(const Pipeline& pipeline) const {
+    constexpr int64_t kFewestRows = 32;
+    const int64_t rows = pipeline.stages[0].axes[pipeline.shared - 1].extent();
+    int64_t parts = 1;
+    for (int64_t more = 2; more * kFewestRows <= rows && !is_balanced(pipeline, rows / parts); ++more) {
+      if (rows % more == 0) parts = more;
+    }
+    return parts;
   }
 
   void try_to_link(const Members& members, int64_t row) {
@@ -217,8 +231,17 @@ class Former {
       }
     }
     Pipeline pipeline = join_axes(link(stages, internal));
-    if (!suits_target(pipeline, row, multiplies)) return;
+    // With only one stage that goes along the rows, there is nothing to save but a launch.
+    const auto sweeps =
+        std::ranges::count_if(stages, [&](const RowKernel& stage) { return points_in_row(stage) >= row; });
+    if ((sweeps < 2 && estimate_cost(pipeline).instructions > kFewInstructions) ||
+        !suits_target(pipeline, row, multiplies))
+      return;
     const size_t last = members.rbegin()->first;
+    if (const int64_t parts = pipeline.accumulates() ? count_parts(pipeline) : 1; parts > 1) {
+      units_[last].followers = cut_rows(stages, parts, graph_);
+      pipeline = join_axes(link(stages, internal));
+    }
     for (const auto& [unit, stage] : members) merge(unit, last);
     graph_.kernels[last].pipeline = std::move(pipeline);
     horizon_ = std::max(horizon_, last);
@@ -250,6 +273,7 @@ class Former {
     while (!ready.empty()) {
       const size_t unit = ready.extract(ready.begin()).value();
       ordered.push_back(std::move(graph_.kernels[unit]));
+      for (const Kernel& follower : units_[unit].followers) ordered.push_back({follower});
       for (const size_t next : units_[unit].consumers) {
         units_[next].producers.erase(unit);
         if (units_[next].producers.empty()) ready.insert(next);

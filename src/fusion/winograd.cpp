@@ -23,9 +23,9 @@ std::optional<ToomCook> choose_transform(const Convolution& convolution, const T
            (static_cast<double>(tiles) / 2 + kCyclesToFetch * static_cast<double>(lanes));
   };
   std::optional<ToomCook> best;
-  // Less than this gain is not worth compiling several more kernels for.
-  constexpr double kLeastGain = 2e5;
-  double least = 0.8 * product_cycles(count_tiles(convolution, 1), taps * taps) - kLeastGain;
+
+  double least =
+      0.8 * product_cycles(count_tiles(convolution, 1), taps * taps) - static_cast<double>(target.least_gain_cycles);
   for (const int size : {4, 6, 8}) {
     // The largest transform is the least precise, and is left to the filters that have no other.
     if (size <= taps || (size == 8 && taps < 5)) continue;

@@ -41,6 +41,12 @@ Node with_mask(const Node& root, const Node& mask) {
   })(root);
 }
 
+std::vector<int> in_order_of(const Node& access, const Kernel& kernel) {
+  std::vector<int> axes = kernel.axes_with(Role::kParallel);
+  std::ranges::stable_sort(axes, std::greater(), [&](int axis) { return distance(access, kernel.axes[axis]); });
+  return axes;
+}
+
 int64_t footprint(const Node& expression, const Kernel& kernel) {
   int64_t points = 1;
   for (const Axis& axis : kernel.axes) points *= depends_on(expression, axis.counter) ? axis.extent() : 1;

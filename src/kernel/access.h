@@ -23,6 +23,9 @@ bool reads_in_step(const Kernel& kernel, const Node& buffer, const Node& write);
 /// `root`, storing nothing where `mask` is false, and loading nothing there that might lie outside its buffer.
 Node with_mask(const Node& root, const Node& mask);
 
+/// The kernel's parallel axes, from the one along which `access` goes farthest to the one along which it goes least.
+std::vector<int> in_order_of(const Node& access, const Kernel& kernel);
+
 /// The number of points of the axes that `expression` varies along.
 int64_t footprint(const Node& expression, const Kernel& kernel);
 

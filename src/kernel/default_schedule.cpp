@@ -119,7 +119,17 @@ class StreamScheduler {
     int64_t vectors = work_ > 40 || scattered ? 1 : (kernel_.reductions.empty() && work_ > 8 ? 2 : 4);
     while (vectors > 1 && along.extent() % (vectors * lanes_) != 0 && along.extent() < 8 * vectors * lanes_)
       vectors /= 2;
-    const auto covering = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(along.extent())));
+    auto covering = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(along.extent())));
+    // A tile that spans a short row knows the masks at the row's ends.
+    const auto is_masked = [&](const Access& access) {
+      return access.node.is(Op::kLoad) && depends_on(access.node[2], along.counter);
+    };
+    if (!across && work_ <= 40 && along.extent() > lanes_ && along.extent() <= 8 * lanes_ &&
+        std::ranges::any_of(accesses_, is_masked)) {
+      covering = round_up(along.extent(), lanes_);
+      vectors = covering / lanes_;
+    }
+    if (!across && small_factor_ && along.role == Role::kParallel) vectors = share_small_factor(*best, vectors);
     if (across) schedule_.unroll(tile_.emplace_back(schedule_.split(*across, lanes_)));
     if (!across && along.role == Role::kReduce) vectors = share_rows(vectors);
     schedule_.vectorize(tile_.emplace_back(schedule_.split(*best, std::min(covering, vectors * lanes_))));
@@ -127,6 +137,24 @@ class StreamScheduler {
     const auto is_scattered = [&](const Node& read) { return distance(read, along) > 1; };
     if (std::ranges::any_of(find_all(stageable_operands(kernel_)[*small_factor_], Op::kLoad), is_scattered))
       schedule_.stage({*small_factor_, kAhead});
+  }
+
+  /// Neighbouring places of a depthwise convolution share its filter, and most of their windows.
+  int64_t share_small_factor(int along, int64_t vectors) {
+    const Nodes factors = stageable_operands(kernel_);
+    const size_t small = small_factor_.value_or(0);
+    if (!depends_on(factors[small], kernel_.axes[along].counter)) return vectors;
+    LoopIds places = kernel_.axes_with(Role::kParallel);
+    std::erase_if(places, [&](int axis) {
+      return kernel_.axes[axis].extent() < 4 || depends_on(factors[small], kernel_.axes[axis].counter);
+    });
+    if (places.empty()) return vectors;
+    sort_by_distance(places);
+    const int64_t extent = kernel_.axes[places.back()].extent();
+    int64_t count = std::min<int64_t>(extent, target_.vector_registers / 4);
+    while (count > 4 && extent % count != 0) --count;
+    schedule_.unroll(tile_.emplace_back(schedule_.split(places.back(), count)));
+    return 1;
   }
 
   /// A product with one vector, or a few, reads several rows of the matrix at once. Gives the vectors left for each.

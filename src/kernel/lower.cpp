@@ -25,7 +25,8 @@ class Lowering {
         loops_(schedule.loops()),
         lanes_(lanes),
         names_(names),
-        padded_output_(padded_output) {
+        padded_output_(padded_output),
+        prefetched_(std::exchange(names.prefetched, {})) {
     tile_ = std::ranges::find_if(loops_, &Loop::in_tile) - loops_.begin();
     for (size_t level = 0; level < tile_; ++level) {
       const LoopKind kind = loops_[level].kind;
@@ -261,7 +262,13 @@ class Lowering {
   }
 
   Block innermost(const Scope& scope) const {
-    if (kernel_.reductions.empty()) return {write_outputs(scope, {})};
+    Block block = prefetch_steady_factors(kernel_, schedule_, scope.counters);
+    for (const Span& span : prefetched_) append(block, prefetch(span, schedule_, scope.counters));
+    block.push_back(kernel_.reductions.empty() ? write_outputs(scope, {}) : accumulate(scope));
+    return block;
+  }
+
+  Statement accumulate(const Scope& scope) const {
     Replacements given;
     for (const Node& condition : scope.tested) given.emplace_back(condition, boolean(true));
     for (size_t i = 0; i < staged_.size(); ++i) {
@@ -282,9 +289,7 @@ class Lowering {
                                : elementwise(combine, {old, transform(term)});
       stores.push_back(store(registers_[i], index, select(live, updated, old)));
     }
-    Block block = prefetch_steady_factors(kernel_, schedule_, scope.counters);
-    block.push_back(assign(stores, scope, true));
-    return block;
+    return assign(stores, scope, true);
   }
 
   Statement write_outputs(const Scope& scope, const Nodes& results) const {
@@ -358,6 +363,7 @@ class Lowering {
   int lanes_;
   NestNames& names_;
   bool padded_output_;  // it has room for whole tiles, so that stores need no mask
+  std::vector<Span> prefetched_;
   Node task_;
 
   size_t tile_ = 0;               // the level of the register tile

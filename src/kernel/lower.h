@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "kernel/loop_nest.h"
+#include "kernel/prefetch.h"
 #include "kernel/schedule.h"
 
 namespace gradine::internal {
@@ -16,6 +17,7 @@ LoopNest lower(const Kernel& kernel, const Schedule& schedule, int lanes, bool h
 struct NestNames {
   int next_counter;
   Nodes locals = {};
+  std::vector<Span> prefetched = {};  // by the next kernel
 
   Node local(Space space, DType dtype, int64_t elements) {
     return locals.emplace_back(buffer({static_cast<int>(locals.size()), space}, dtype, {elements}));

@@ -13,6 +13,7 @@ namespace gradine::internal {
 namespace {
 
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kMostLines = 8;  // for one step
 
 /// A load of the first element that the loops from `level` on read of an operand; none unless they read it in order.
 Node block_start(const Kernel& kernel, const Schedule& schedule, const Nodes& counters, int operand, size_t level) {
@@ -40,7 +41,7 @@ Node block_start(const Kernel& kernel, const Schedule& schedule, const Nodes& co
   return load(factor[0], substitute(factor[1], positions));
 }
 
-void prefetch(const Kernel& kernel, const Schedule& schedule, const Nodes& counters, int operand, Block& block) {
+Block prefetch_factor(const Kernel& kernel, const Schedule& schedule, const Nodes& counters, int operand) {
   const Node factor = stageable_operands(kernel)[operand];
   const std::vector<Loop>& loops = schedule.loops();
   const auto varies = [&](const Loop& loop) { return depends_on(factor, kernel.axes[loop.axis].counter); };
@@ -48,30 +49,36 @@ void prefetch(const Kernel& kernel, const Schedule& schedule, const Nodes& count
     return loop.kind == LoopKind::kSerial && loop.extent > 1 && !varies(loop);
   };
   const size_t level = std::ranges::find_if(loops, reuses) - loops.begin();
-  if (level == loops.size() || !is_steady_value(factor)) return;
+  if (level == loops.size() || !is_steady_value(factor)) return {};
   const Node start = block_start(kernel, schedule, counters, operand, level);
   int64_t size = 1;
-  int64_t terms = 1;
-  Node term = integer(0);
-  for (size_t i = level; i < loops.size(); ++i) {
-    if (varies(loops[i])) size *= loops[i].extent;
-    if (loops[i].in_tile()) continue;
-    terms *= loops[i].extent;
-    term = term * loops[i].extent + counters[i];
-  }
-  if (!start || size >= elements(start[0])) return;
-  const int64_t each = ceil_divide(size, terms);
-  for (int64_t offset = 0; offset < each; offset += kCacheLine / itemsize(start.dtype()))
-    block.push_back(
-        {.kind = Statement::Kind::kPrefetch, .value = start[1] + term * each + (size + offset), .buffer = start[0]});
+  for (const Loop& loop : std::span(loops).subspan(level)) size *= varies(loop) ? loop.extent : 1;
+  return start && size < elements(start[0]) ? prefetch({start[0], start[1] + size, size}, schedule, counters, level)
+                                            : Block{};
 }
 
 }  // namespace
 
+Block prefetch(const Span& span, const Schedule& schedule, const Nodes& counters, size_t level) {
+  int64_t steps = 1;
+  Node step = integer(0);
+  for (; level < counters.size() && !schedule.loops()[level].in_tile(); ++level) {
+    steps *= schedule.loops()[level].extent;
+    step = step * schedule.loops()[level].extent + counters[level];
+  }
+  const int64_t each = ceil_divide(span.count, steps);
+  const int64_t line = kCacheLine / itemsize(span.buffer.dtype());
+  Block block;
+  for (int64_t offset = 0; offset < std::min(each, kMostLines * line); offset += line)
+    block.push_back(
+        {.kind = Statement::Kind::kPrefetch, .value = span.first + step * each + offset, .buffer = span.buffer});
+  return block;
+}
+
 Block prefetch_steady_factors(const Kernel& kernel, const Schedule& schedule, const Nodes& counters) {
   Block block;
   for (int operand = 0; operand < std::ssize(stageable_operands(kernel)); ++operand)
-    prefetch(kernel, schedule, counters, operand, block);
+    append(block, prefetch_factor(kernel, schedule, counters, operand));
   return block;
 }
 

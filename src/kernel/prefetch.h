@@ -1,5 +1,4 @@
-// Weights come from far away the first time that a block of them is used, and from cache while rows reuse it. The next
-// block is fetched a little at a time meanwhile, so that arithmetic never waits for memory.
+// Fetches from memory what will be needed next, a little with each step of the arithmetic, so that the two overlap.
 #pragma once
 
 #include "kernel/loop_nest.h"
@@ -7,7 +6,18 @@
 
 namespace gradine::internal {
 
-/// What to fetch along with the term at which the schedule's loops have `counters`.
+/// Consecutive elements to fetch. They may run past the end of the buffer.
+struct Span {
+  Node buffer;
+  Node first;
+  int64_t count;
+};
+
+/// The part of `span` that goes with one step of the loops from `level` on: that at which they have `counters`.
+Block prefetch(const Span& span, const Schedule& schedule, const Nodes& counters, size_t level = 0);
+
+/// Weights come from far away when a block of them is first used, and from cache while rows reuse it. This is the part
+/// of the next block that goes with one step.
 Block prefetch_steady_factors(const Kernel& kernel, const Schedule& schedule, const Nodes& counters);
 
 }  // namespace gradine::internal

@@ -14,6 +14,8 @@ struct Target {
   int threads = 1;
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 256 << 10;
+  /// What a rewrite into more kernels must save, to be worth compiling them.
+  int64_t least_gain_cycles = 200'000;
   bool has_fma = false;
   /// Whether masking single lanes of a load or a store costs next to nothing.
   bool masks_lanes = false;

@@ -73,6 +73,7 @@ class Tiler {
       if (shared > 0 && stage.axes[shared - 1].role == Role::kReduce) carry_totals(kernel);
       tiled_.stages.push_back(join_axes(without_unit_axes(kernel)).stages[0]);
     }
+    if (!tiling_.interleaved) look_ahead();
     return std::move(tiled_);
   }
 
@@ -80,6 +81,27 @@ class Tiler {
   Node new_scratch(DType dtype, int64_t elements) {
     const Storage storage{static_cast<int>(tiled_.scratch.size()), Space::kScratch};
     return tiled_.scratch.emplace_back(buffer(storage, dtype, {elements}));
+  }
+
+  void look_ahead() {
+    constexpr int64_t kLargeBytes = 2 << 20;
+    Node tile = integer(0);
+    for (const Axis& loop : tiled_.loops) tile = tile * loop.extent() + loop.counter;
+    NodeSet seen;
+    for (const Kernel& stage : tiled_.stages) {
+      for (const Node& access : accesses_of(stage.roots())) {
+        if (size_in_bytes(access[0]) < kLargeBytes || !seen.insert(access[0]).second) continue;
+        const auto moves_on = [&](const Axis& loop) { return depends_on(access[1], loop.counter); };
+        const auto is_dense = [&](const Axis& axis) { return distance(access, axis) == 1 && axis.extent() >= 8; };
+        if (tiled_.loops.empty() || !std::ranges::all_of(tiled_.loops, moves_on) ||
+            std::ranges::none_of(stage.axes, is_dense))
+          continue;
+        const int64_t rows = pipeline_.stages[0].axes[pipeline_.shared - 1].extent();
+        const int64_t count = ceil_divide(
+            elements(access[0]) / ((tile.bounds().max + 1) / tiled_.loops.back().extent()) * tiling_.rows, rows);
+        tiled_.ahead.push_back({access[0], (tile + 2) * count, count});
+      }
+    }
   }
 
   Kernel on_one_tile(Kernel stage) const {
@@ -115,11 +137,9 @@ class Tiler {
   void carry_totals(Kernel& kernel) {
     const Axis& tiles = tiled_.loops.back();
     if (tiles.extent() == 1) return;
-    std::vector<int> axes = kernel.axes_with(Role::kParallel);
-    std::ranges::stable_sort(axes, std::greater(),
-                             [&](int axis) { return distance(kernel.stores[0], kernel.axes[axis]); });
     Node index = integer(0);
-    for (const int axis : axes) index = index * kernel.axes[axis].extent() + kernel.axes[axis].counter;
+    for (const int axis : in_order_of(kernel.stores[0], kernel))
+      index = index * kernel.axes[axis].extent() + kernel.axes[axis].counter;
 
     Nodes stores;
     Replacements results;
@@ -256,8 +276,12 @@ LoopNest lower(const TiledPipeline& tiled, const std::vector<Schedule>& schedule
   const Node task = range(names.next_counter++, tasks);
 
   Block body;
-  for (size_t i = 0; i < tiled.stages.size(); ++i)
+  const auto busiest =
+      std::ranges::max_element(tiled.stages, {}, [](const Kernel& stage) { return estimate_cost(stage).instructions; });
+  for (size_t i = 0; i < tiled.stages.size(); ++i) {
+    if (&tiled.stages[i] == &*busiest) names.prefetched = tiled.ahead;
     append(body, lower(tiled.stages[i], schedules[i], lanes, names, task));
+  }
   int64_t below = 1;
   for (size_t i = tiled.loops.size(); i-- > 0;) {
     const Axis& loop = tiled.loops[i];

@@ -3,6 +3,7 @@
 
 #include "kernel/loop_nest.h"
 #include "kernel/pipeline.h"
+#include "kernel/prefetch.h"
 
 namespace gradine::internal {
 
@@ -18,6 +19,8 @@ struct TiledPipeline {
   bool last_loop_is_serial = false;
   Nodes scratch;
   std::vector<Kernel> stages;
+  /// Of the large buffers that the tiles go through from front to back, the part for the tile after next.
+  std::vector<Span> ahead;
 };
 
 TiledPipeline tile(const Pipeline& pipeline, const Tiling& tiling);

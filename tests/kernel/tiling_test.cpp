@@ -129,7 +129,8 @@ class Trial {
   }
 
   std::mt19937_64 engine_;
-  Target target_{.l2_bytes = 1 << 20, .has_fma = true, .has_narrow_floats = true, .decomposed = {}};
+  Target target_{
+      .l2_bytes = 1 << 20, .least_gain_cycles = 0, .has_fma = true, .has_narrow_floats = true, .decomposed = {}};
   NodeSet steady_;
   std::string log_;
 };
@@ -190,6 +191,16 @@ TEST(Tiling, RandomOnesOfWinogradsConvolutionGiveThePlainSums) {
     return Tensors{sums, sums.relu()};
   });
   EXPECT_EQ(tally.with_pipelines, 3);
+}
+
+TEST(Tiling, RandomOnesOfWinogradsFilterGradientGiveThePlainSums) {
+  const Tally tally = check_trials(2, [](Trial& trial) {
+    const Tensor image = trial.data({5, 32, trial.among({13, 14}), trial.among({13, 14})});
+    const Tensor filter = trial.data({trial.among({29, 32}), 32, 3, 3});
+    const Tensor sums = image.conv2d(filter);
+    return sums.gradient({filter}, trial.data(sums.shape()));
+  });
+  EXPECT_GT(tally.accumulating, 0);
 }
 
 }  // namespace

@@ -27,11 +27,11 @@ def assert_within_tolerance(actual, expected):
 CASES = pytest.mark.parametrize(
     ("shape", "outputs", "taps", "padding", "threads"),
     [
-        ((2, 64, 16, 16), 64, 3, (1, 1, 1, 1), 2),
-        ((3, 67, 13, 19), 49, 3, (0, 2, 1, 0), 3),
+        ((6, 64, 16, 16), 64, 3, (1, 1, 1, 1), 2),
+        ((11, 67, 13, 19), 49, 3, (0, 2, 1, 0), 3),
         ((1, 128, 28, 28), 256, 3, (1, 1, 1, 1), 8),
-        ((2, 64, 17, 15), 64, 4, (1, 2, 2, 1), 1),
-        ((2, 48, 14, 17), 64, 5, (2, 2, 2, 2), 2),
+        ((5, 64, 17, 15), 64, 4, (1, 2, 2, 1), 1),
+        ((4, 48, 14, 17), 64, 5, (2, 2, 2, 2), 2),
     ],
 )
 
@@ -47,6 +47,42 @@ def test_winograd_is_within_its_tolerance_with_less_arithmetic(shape, outputs, t
         result = Tensor(image).realize().conv2d(Tensor(weight).realize(), padding=padding)
         assert operations_for(result) < 0.8 * 2 * expected.size * weight[0].size
     assert_within_tolerance(result, expected)
+
+
+@CASES
+def test_both_gradients_are_within_the_tolerance_of_the_plain_sums(shape, outputs, taps, padding, threads):
+    generator = np.random.default_rng(0)
+    arrays = [generator.standard_normal(s, np.float32) for s in (shape, (outputs, shape[1], taps, taps))]
+
+    def gradients(winograd):
+        image, weight = (Tensor(array).realize() for array in arrays)
+        result = image.conv2d(weight, padding=padding)
+        upstream = Tensor(np.random.default_rng(1).standard_normal(result.shape, np.float32)).realize()
+        found = result.gradient(image, weight, gradient=upstream)
+        with Context(WINO=winograd, THREADS=threads):
+            return found, operations_for(*found)
+
+    (fast, fewer), (plain, more) = gradients(1), gradients(0)
+    assert fewer < more
+    for actual, expected in zip(fast, plain):
+        assert_within_tolerance(actual, expected.numpy())
+
+
+@pytest.mark.parametrize(
+    ("side", "taps", "stride", "padding"), [(8, 4, 2, 1), (7, 3, 2, 1), (5, 5, 3, 0), (6, 2, 3, 0)]
+)
+def test_a_transposed_convolution_adds_up_a_filter_for_each_position(side, taps, stride, padding):
+    generator = np.random.default_rng(0)
+    image, weight = (generator.integers(-4, 5, s).astype(np.float32) for s in ((2, 9, side, side), (9, 20, taps, taps)))
+    reach = (side - 1) * stride + 1
+    expected = np.zeros((2, 20, reach + taps - 1, reach + taps - 1))
+    for y, x in np.ndindex(taps, taps):
+        expected[..., y : y + reach : stride, x : x + reach : stride] += np.einsum(
+            "ncyx,co->noyx", image, weight[..., y, x]
+        )
+    kept = slice(padding, expected.shape[-1] - padding)
+    result = Tensor(image).conv_transpose2d(Tensor(weight), stride=stride, padding=padding)
+    assert_array_equal(result.numpy(), expected[..., kept, kept])
 
 
 @CASES
