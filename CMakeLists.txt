@@ -28,12 +28,14 @@ file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM library_sources ${cli_sources} "")
 
 find_package(ZLIB REQUIRED)
+
+include(cmake/Libraries.cmake)
 add_library(gradine STATIC ${library_sources})
 add_library(gradine::gradine ALIAS gradine)
 target_compile_features(gradine PUBLIC cxx_std_20)
 target_include_directories(gradine PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(gradine PRIVATE $<BUILD_INTERFACE:gradine_internal> $<INSTALL_INTERFACE:fmt::fmt>
-                      Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
+                      Threads::Threads ZLIB::ZLIB ${linked_libraries} ${CMAKE_DL_LIBS})
 target_precompile_headers(gradine PRIVATE ${common_headers})
 
 if(GRADINE_CLI AND cli_sources)

@@ -20,8 +20,17 @@ LAYERS = [
 ]
 LEVELS = {folder: level for level, row in enumerate(LAYERS) for folder in row}
 
-# These are written on the public API. Each may also include itself, support/fail.h and the folders listed.
-CLIENTS = {"nn": [], "io": [], "models": [], "cli": ["io", "models"], "bindings": []}
+# These are written on the public API. Each may also include itself, the folders listed and these headers.
+FOR_CLIENTS = {"support/fail.h", "support/fail_file.h", "support/arithmetic.h", "support/environment.h"}
+CLIENTS = {
+    "nn": [],
+    "io": [],
+    "net": ["io"],
+    "text": ["io"],
+    "models": ["io", "net", "text"],
+    "cli": ["io", "net", "text", "models"],
+    "bindings": ["io"],
+}
 
 # What an include path is relative to.
 INCLUDE_ROOTS = ["include", "src", "python"]
@@ -37,7 +46,7 @@ def may_include(source: str, header: str) -> bool:
     if theirs[0] in (ours[0], "gradine"):
         return True
     if ours[0] in CLIENTS:
-        return header == "support/fail.h" or theirs[0] in CLIENTS[ours[0]]
+        return header in FOR_CLIENTS or theirs[0] in CLIENTS[ours[0]]
     return theirs[0] in LEVELS and LEVELS[theirs[0]] < LEVELS[ours[0]]
 
 

@@ -4,14 +4,16 @@
 set -euo pipefail
 
 declare -A packages=(
-  [build]="make g++ cmake ninja-build ccache mold libfmt-dev libxxhash-dev libcli11-dev zlib1g-dev"
+  [build]="make g++ cmake ninja-build ccache mold libfmt-dev libxxhash-dev libcli11-dev zlib1g-dev nlohmann-json3-dev
+           libminizip-dev libstb-dev libpcre2-dev libutf8proc-dev libcurl4-openssl-dev"
   [data]="dataset-fashion-mnist"
   [test]="libgtest-dev libgmock-dev"
   [python]="python3 python3-dev python3-venv"
   [lint]="clang-format-19 clang-tidy-19"
 )
 declare -A descriptions=(
-  [build]="g++ 12 or later, CMake 3.22 or later, Ninja, fmt 9 or later, xxHash, CLI11, zlib, and libLLVM 19 to 22"
+  [build]="g++ 12 or later, CMake 3.22 or later, Ninja, fmt 9 or later, xxHash, CLI11, zlib, minizip,
+    nlohmann/json, stb, PCRE2, utf8proc, libcurl, and libLLVM 19 to 22"
   [data]="the Fashion-MNIST IDX files (make run ARGS='--data DIR')"
   [test]="GoogleTest with GoogleMock"
   [python]="Python 3.10 or later, with its headers and venv"

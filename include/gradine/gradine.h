@@ -3,6 +3,7 @@
 
 #include "gradine/context.h"
 #include "gradine/device.h"
+#include "gradine/disk.h"
 #include "gradine/dtype.h"
 #include "gradine/error.h"
 #include "gradine/jit.h"

@@ -51,7 +51,8 @@ std::optional<Scalar> as_number(nb::handle value) {
 
 Tensor new_tensor(nb::handle data) {
   const Tensor* subject = current_subject ? held_tensor(current_subject) : nullptr;
-  return from_python<Tensor>(tensor_class()(data, subject != nullptr ? to_python(subject->device()) : nb::none()));
+  return from_python<Tensor>(
+      tensor_class()(data, subject != nullptr ? to_python(subject->empty_like().device()) : nb::none()));
 }
 
 std::optional<Dim> parse_slice_bound(nb::handle value) {

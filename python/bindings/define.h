@@ -70,5 +70,11 @@ void bind_ops(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_optimizers(nb::module_& module);
+void bind_files(nb::module_& module);
+void bind_hub(nb::module_& module);
+void bind_tokenizers(nb::module_& module);
+void bind_bert(nb::module_& module);
+void bind_vision(nb::module_& module);
+void bind_language_models(nb::module_& module);
 
 }  // namespace gradine::bindings

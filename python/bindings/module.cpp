@@ -4,6 +4,7 @@
 
 #include "bindings/define.h"
 #include "gradine/device.h"
+#include "gradine/disk.h"
 #include "support/fail.h"
 
 namespace gradine::bindings {
@@ -11,6 +12,12 @@ namespace {
 
 template <class Exception>
 nb::handle python_exception;
+
+/// A path in it need not be UTF-8.
+nb::object message_of(const Error& error) {
+  const std::string_view text = error.what();
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
 
 /// Each is a RuntimeError as well, since libraries disagree on which of the two a bad argument raises.
 template <class Exception>
@@ -24,9 +31,18 @@ void bind_exception(nb::module_& module, const char* name, nb::handle builtin) {
     try {
       std::rethrow_exception(thrown);
     } catch (const Exception& error) {
-      PyErr_SetString(python_exception<Exception>.ptr(), error.what());
+      PyErr_SetObject(python_exception<Exception>.ptr(), message_of(error).ptr());
     }
   });
+}
+
+/// OSError's constructor picks the subclass, such as FileNotFoundError.
+void translate_file_error(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const FileError& error) {
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), message_of(error)).ptr());
+  }
 }
 
 void check_signals() {
@@ -76,15 +92,22 @@ NB_MODULE(_core, module) {
   bind_exception<TypeError>(module, "TypeError", PyExc_TypeError);
   bind_exception<IndexError>(module, "IndexError", PyExc_IndexError);
   bind_exception<ValueError>(module, "ValueError", PyExc_ValueError);
+  nb::register_exception_translator(translate_file_error);
   set_interrupt_check(check_signals);
 
-  nb::module_ ops = module.def_submodule("ops");
   bind_tensor_object(module);
   bind_dims(module);
   bind_values(module);
   bind_sharing(module);
-  bind_ops(ops);
+
   bind_runtime(module);
   bind_layers(module);
   bind_optimizers(module);
+  using Part = std::pair<const char*, void (*)(nb::module_&)>;
+  for (const auto& [name, bind] :
+       {Part{"ops", bind_ops}, Part{"files", bind_files}, Part{"hub", bind_hub}, Part{"tokenizers", bind_tokenizers},
+        Part{"bert", bind_bert}, Part{"vision", bind_vision}, Part{"language_models", bind_language_models}}) {
+    nb::module_ part = module.def_submodule(name);
+    bind(part);
+  }
 }

@@ -2,6 +2,7 @@
 #include <span>
 
 #include "bindings/define.h"
+#include "gradine/disk.h"
 
 namespace gradine::bindings {
 namespace {
@@ -44,6 +45,7 @@ void bind_values(nb::module_& module) {
   define(module, "set_dtype_objects", set_dtype_objects);
   define(module, "to_dtype", [](DType dtype) { return dtype; });
   define(module, "promote", promote);
+  define(module, "map_file", map_file);
 
   define(module, "shape", &Tensor::shape);
   define(module, "current_shape", current_shape);

@@ -41,7 +41,8 @@ class Tensor(
 ):
     """A lazy array with autograd, made from a number, nested lists, bytes, an array or another tensor.
 
-    The data is copied. Python's floats become the default float, and its integers int32 where they fit.
+    The data is copied, but a `pathlib.Path` maps that file's bytes on the device DISK. Python's
+    floats become the default float, and its integers int32 where they fit.
     """
 
     __slots__ = ("__weakref__",)
@@ -77,6 +78,9 @@ class Tensor(
     @property
     def device(self) -> str:
         return _core.device(self)
+
+    def _computing_device(self) -> str:
+        return _core.default_device() if self.device.startswith("DISK:") else self.device
 
     @property
     def ndim(self) -> builtins.int:
@@ -173,7 +177,8 @@ class Tensor(
 
     def clone(self, device: str | None = None) -> Tensor:
         """An equal tensor that shares nothing writable with this one. Gradients flow through it."""
-        return ops.clone(self).to(device or self.device)
+        copy = ops.clone(self)
+        return copy.to(device or copy.device)
 
     def to(self, device: str | None) -> Tensor:
         """A copy on another device, or this tensor if it is there already."""
@@ -227,7 +232,7 @@ class Tensor(
         return ops.cast(self, dtypes.float64)
 
     def __reduce__(self) -> tuple[object, ...]:
-        contents = (to_bytes(self.detach()), _core.current_shape(self), self.dtype, self.device)
+        contents = (to_bytes(self.detach()), _core.current_shape(self), self.dtype, self._computing_device())
         return _unpickle, contents, (self.requires_grad, self.is_param, self.grad)
 
     def __setstate__(self, state: tuple[builtins.bool, builtins.bool, Tensor | None]) -> None:
@@ -243,7 +248,7 @@ class Tensor(
 
     def assign(self, x: Any) -> Tensor:
         """Writes `x`, broadcast to this tensor's shape. If `x` is a tensor, it must have this one's dtype."""
-        return ops.assign(self, x if isinstance(x, Tensor) else to_tensor(x, self.device, self.dtype))
+        return ops.assign(self, x if isinstance(x, Tensor) else to_tensor(x, self._computing_device(), self.dtype))
 
     def replace(self, x: Tensor) -> Tensor:
         """Makes this tensor hold `x`, of the same shape but any dtype or device. A view stops being one."""

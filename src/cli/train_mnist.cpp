@@ -1,4 +1,5 @@
-#include "cli/train_mnist.h"
+// `gradine train mnist`: a convolutional net, written on the public API.
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -6,12 +7,24 @@
 #include <random>
 #include <vector>
 
+#include "cli/command.h"
 #include "cli/progress.h"
 #include "gradine/gradine.h"
+#include "io/mnist.h"
 #include "support/fail.h"
 
 namespace gradine::internal {
 namespace {
+
+constexpr const char* kFashionMnist = "/usr/share/datasets/fashion-mnist";
+
+struct TrainOptions {
+  std::string data = kFashionMnist;
+  int64_t epochs = 2;
+  int64_t batch = 128;
+  uint64_t seed = 0;
+  std::optional<int64_t> steps;  // a limit on the steps of all epochs together
+};
 
 class ConvNet {
  public:
@@ -117,13 +130,29 @@ double accuracy(const ConvNet& model, const LabeledImages& set, int64_t batch_si
   return static_cast<double>(right) / static_cast<double>(set.count());
 }
 
-}  // namespace
-
-double train_mnist(const Mnist& data, const TrainOptions& options) {
+void train_mnist(const TrainOptions& options) {
+  if (options.data == kFashionMnist && access(kFashionMnist, F_OK) != 0) {
+    fail("{}: no such directory. Install the package dataset-fashion-mnist, or give IDX files with --data DIR",
+         options.data);
+  }
+  const Mnist data = read_mnist(options.data);
   Tensor::manual_seed(options.seed);
   const ConvNet model(data.train.height, data.train.width);
   train(model, data.train, options);
-  return accuracy(model, data.test, options.batch);
+  print_now(fmt::format("test accuracy: {:.2f}%\n", 100 * accuracy(model, data.test, options.batch)));
+}
+
+}  // namespace
+
+void add_train_mnist(Command train) {
+  const auto options = std::make_shared<TrainOptions>();
+  train.add("mnist", "Train a convolutional net on Fashion-MNIST, and test it", "gradine train mnist --epochs 1",
+            {{"--data", &options->data, "DIR", "A folder of IDX files, named as MNIST's are, gzipped or not"},
+             {"--epochs", &options->epochs, "N", "Passes over the training images"},
+             {"--batch", &options->batch, "N", "Images in each step"},
+             {"--steps", &options->steps, "N", "Stop after this many steps"},
+             {"--seed", &options->seed, "N", "For the initial weights and the shuffling"}},
+            [options] { train_mnist(*options); });
 }
 
 }  // namespace gradine::internal

@@ -64,7 +64,7 @@ constexpr std::array kOps{
     comparison("equal", true),
     comparison("notequal", true),
     OpInfo{"where", 3, kAny, kAll, 1},
-    OpInfo{"fma", 3, kFloat, kCompiled, 1},
+    OpInfo{"fma", 3, kFloat, kAll, 1},
     OpInfo{"linear", -1, kInteger, kAll, 0},
     movement("reshape"),
     movement("permute"),

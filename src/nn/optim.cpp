@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "gradine/context.h"
+#include "nn/beside.h"
 #include "support/fail.h"
 
 namespace gradine::optim {
@@ -39,7 +40,9 @@ std::vector<Tensor> zeros_for(const std::vector<Tensor>& parameters) {
 }
 
 /// A factor that the parameters share, as a scalar that can meet `x`.
-Tensor beside(const Tensor& x, const Tensor& factor) { return factor.reshape({}).cast(x.dtype()).to(x.device()); }
+Tensor beside(const Tensor& x, const Tensor& factor) {
+  return internal::moved_beside(x, factor.reshape({}).cast(x.dtype()));
+}
 
 /// `ratio`, or 1 where either norm is zero.
 Tensor trust(const Tensor& weight_norm, const Tensor& step_norm, const Tensor& ratio) {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "nn/beside.h"
 #include "support/fail.h"
 
 namespace gradine::nn {
@@ -28,7 +29,7 @@ void load_state(const State& state, const State& saved, bool strict) {
                                  to_string(tensor.shape()), to_string(value.shape()));
     }
     targets.push_back(tensor);
-    values.push_back(value.detach().reshape(tensor.shape()).to(tensor.device()).clone());
+    values.push_back(internal::moved_beside(tensor, value.detach().reshape(tensor.shape())).clone());
   }
   realize(values);
   for (size_t i = 0; i < targets.size(); ++i) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/counters.h"
+#include "runtime/mapped_file.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
@@ -127,6 +128,11 @@ Buffer::Buffer(void* data, int64_t bytes, std::shared_ptr<void> keeper)
       data_(static_cast<std::byte*>(data)),
       keeper_(keeper ? std::move(keeper) : std::make_shared<char>()) {}
 
+Buffer::Buffer(std::shared_ptr<const MappedFile> file, std::byte* first, int64_t bytes)
+    : bytes_(bytes), data_(first), file_(std::move(file)) {}
+
+bool Buffer::is_shared() const { return keeper_ || (file_ && file_->is_writable()); }
+
 uint64_t Buffer::next_version() {
   static std::atomic<uint64_t> last = 0;
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
@@ -139,7 +145,9 @@ std::shared_ptr<Buffer> Buffer::copy() const {
 }
 
 Buffer::~Buffer() {
-  if (is_shared()) return;
+  // Weights that were converted would otherwise count twice, for as long as any of their file is in use.
+  if (file_) file_->evict(data_, bytes_);
+  if (!is_owned()) return;
   if (bytes_ < kPooledBytes) {
     std::free(data_);
   } else {

@@ -10,12 +10,16 @@ namespace gradine::internal {
 
 constexpr int64_t kBufferAlignment = 64;
 
+class MappedFile;
+
 class Buffer {
  public:
   /// The contents are unspecified. Throws a MemoryError.
   explicit Buffer(int64_t bytes);
   /// Memory that the program can also reach, and may change at any time. It lasts as long as `keeper`.
   Buffer(void* data, int64_t bytes, std::shared_ptr<void> keeper);
+  /// Part of a file. It is shared if the file is mapped for writing, and otherwise cannot be written.
+  Buffer(std::shared_ptr<const MappedFile> file, std::byte* first, int64_t bytes);
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -23,7 +27,9 @@ class Buffer {
   std::byte* data() const { return data_; }
   int64_t bytes() const { return bytes_; }
   /// Such a buffer belongs to one tensor: it is never reused, and no result is left in it.
-  bool is_shared() const { return keeper_ != nullptr; }
+  bool is_shared() const;
+  /// Whether it is the pool's memory, which whoever holds the only reference may write over.
+  bool is_owned() const { return !keeper_ && !file_; }
   std::shared_ptr<Buffer> copy() const;
 
   /// Equal versions mean equal contents, unless the buffer is shared. No two buffers have the same.
@@ -38,6 +44,7 @@ class Buffer {
   std::atomic<uint64_t> version_ = next_version();
   std::byte* data_ = nullptr;
   std::shared_ptr<void> keeper_;
+  std::shared_ptr<const MappedFile> file_;
 };
 
 /// Throws a MemoryError unless `bytes` could be allocated now. For code that aborts when it runs out, as LLVM does.

@@ -34,8 +34,15 @@ std::unique_ptr<Device> open_device(std::string_view spec) {
 
 }  // namespace
 
+std::optional<std::string> disk_path(std::string_view spec) {
+  constexpr std::string_view kPrefix = "DISK:";
+  const auto same = [](unsigned char given, char wanted) { return std::toupper(given) == wanted; };
+  if (!std::ranges::equal(spec.substr(0, kPrefix.size()), kPrefix, same)) return std::nullopt;
+  return std::string(spec.substr(kPrefix.size()));
+}
+
 Device& find_device(std::string_view spec) {
-  if (spec.empty()) spec = settings().device;
+  if (spec.empty() || disk_path(spec)) spec = settings().device;
   static auto* const opened = new std::map<std::string, std::shared_ptr<Device>, std::less<>>;
   const std::lock_guard lock(global_mutex(Lock::kDevices));
   if (const auto found = opened->find(spec); found != opened->end()) return *found->second;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -53,7 +54,11 @@ struct Backend {
 /// Every back end, the default first. It is defined beside them.
 std::span<const Backend> backends();
 
-/// The device that `spec` names, or for an empty one the device that DEV does. It lives as long as the process.
+/// The path in "DISK:path", in any letter case.
+std::optional<std::string> disk_path(std::string_view spec);
+
+/// The device that `spec` names. For an empty one, or a file, which cannot compute, it is the device that DEV names. It
+/// lives as long as the process.
 Device& find_device(std::string_view spec);
 
 }  // namespace gradine::internal

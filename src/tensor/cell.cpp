@@ -158,6 +158,7 @@ void Cell::set(Node value) {
   superseded_.push_back(node_.identity());
   node_.lazy().owner.reset();
   const std::lock_guard lock(global_mutex(Lock::kCells));
+  if (!pinned_) file.reset();
   std::swap(node_, value);
   written_at_ = write_clock.fetch_add(1, std::memory_order_relaxed);
 }

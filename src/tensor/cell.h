@@ -14,6 +14,8 @@
 
 namespace gradine::internal {
 
+class MappedFile;
+
 /// What a write does to the history of the value that is written.
 enum class History : uint8_t { kEnd, kKeep };
 
@@ -57,6 +59,8 @@ class Cell : public std::enable_shared_from_this<Cell> {
 
   bool wants_grad() const { return requires_grad || optimized; }
 
+  /// The file that a root's value lies in. Such a cell has no device, like a constant.
+  std::shared_ptr<const MappedFile> file;
   bool requires_grad = false;
   bool is_param = true;
   bool optimized = false;

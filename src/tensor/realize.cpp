@@ -230,7 +230,7 @@ void undo_failing_writes(const Nodes& roots, const Device& device) {
 
 }  // namespace
 
-bool worth_reusing(const Buffer& buffer) { return buffer.bytes() > kBufferAlignment && !buffer.is_shared(); }
+bool worth_reusing(const Buffer& buffer) { return buffer.bytes() > kBufferAlignment && buffer.is_owned(); }
 
 void realize_nodes(Nodes roots, Device* device) {
   if (device == nullptr) device = &find_device({});

@@ -4,10 +4,14 @@
 #include <algorithm>
 #include <map>
 
+#include "gradine/disk.h"
 #include "runtime/buffer.h"
+#include "runtime/mapped_file.h"
 #include "support/fail.h"
+#include "support/fork_safe_mutex.h"
 #include "tensor/capture.h"
 #include "tensor/cell.h"
+#include "tensor/disk.h"
 #include "tensor/graph_ops.h"
 #include "tensor/primitives.h"
 #include "tensor/realize.h"
@@ -68,7 +72,15 @@ Tensor Tensor::from_bytes(std::span<const std::byte> bytes, const Shape& shape, 
 
 const Shape& Tensor::shape() const { return cell_->shape(); }
 DType Tensor::dtype() const { return cell_->dtype(); }
-std::string Tensor::device() const { return (cell_->device() != nullptr ? *cell_->device() : find_device({})).name(); }
+
+std::string Tensor::device() const {
+  if (cell_->device() != nullptr) return cell_->device()->name();
+  const std::shared_ptr<const MappedFile> file = [&] {
+    const std::lock_guard lock(global_mutex(Lock::kCells));
+    return cell_->root().file;
+  }();
+  return file ? "DISK:" + file->path() : find_device({}).name();
+}
 
 void realize(const std::vector<Tensor>& tensors) {
   if (Capture::active_id() != 0) return;  // a capture is computed as a whole when it ends
@@ -83,13 +95,9 @@ Tensor Tensor::realize() const {
 }
 
 void Tensor::read(std::span<std::byte> bytes) const {
-  if (Capture::active_id() != 0) {
-    fail(
-        "cannot read a tensor's value inside a jitted function: replays would reuse what it was this once. Return the "
-        "tensor and read it outside");
-  }
+  const Bytes own = bytes_of(*this);
   check_byte_count("read", bytes.size(), shape(), dtype());
-  std::copy_n(realized_value(*cell_).lazy().buffer->data(), bytes.size(), bytes.begin());
+  std::ranges::copy(own.data, bytes.begin());
 }
 
 Tensor Tensor::contiguous() const { return alias(Op::kContiguous, *this); }
@@ -97,6 +105,8 @@ Tensor Tensor::clone() const { return alias(Op::kIdentity, *this); }
 Tensor Tensor::detach() const { return alias(Op::kDetach, *this); }
 
 Tensor Tensor::to(const std::string& device) const {
+  if (const std::optional<std::string> path = disk_path(device))
+    return disk_path(this->device()) == path ? *this : copy_to_disk(*this, *path);
   Device* destination = &find_device(device);
   if (cell_->device() == destination) return *this;
   Nodes operands{value_of(*this)};

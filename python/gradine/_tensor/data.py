@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from gradine import _core
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 
 def to_tensor(data: Any, device: str | None, dtype: DType | None) -> Tensor:
     """A new tensor with the values that `data` has now."""
+    if isinstance(data, os.PathLike):
+        mapped = ops.bitcast(_core.map_file(os.path.abspath(data)), dtype or dtypes.uint8)
+        return mapped if device is None else ops.to(mapped, device)
+    if device is not None and device.upper().startswith("DISK:"):
+        return ops.to(to_tensor(data, None, dtype), device)
     if data is None:
         return ops.zeros((), dtype, device)
     if isinstance(data, bytes | bytearray):
@@ -28,7 +34,8 @@ def to_tensor(data: Any, device: str | None, dtype: DType | None) -> Tensor:
     if isinstance(data, bool | int | float):
         return ops.full((), data, dtype or dtypes.from_py(data), device)
     if isinstance(data, _core.Handle):
-        tensor = ops.to(ops.clone(ops.detach(data)), device or _core.device(data))
+        tensor = ops.clone(ops.detach(data))
+        tensor = ops.to(tensor, device or _core.device(tensor))
     elif isinstance(data, list | tuple | range):
         array, dtype = _nested_array(data, dtype)
         tensor = _from_array(array, device)

@@ -1,4 +1,5 @@
 // Changing a tensor's dtype, and reading single values.
+#include "tensor/disk.h"
 #include "tensor/ops/common.h"
 
 namespace gradine {
@@ -51,11 +52,14 @@ Tensor Tensor::cast(DType dtype) const { return dtype == this->dtype() ? *this :
 Tensor Tensor::bitcast(DType dtype) const {
   const int from = element_size();
   const int to = itemsize(dtype);
-  if (from == to) return same_size_bitcast(*this, dtype);
-  if (ndim() == 0 || size(-1) * from % to != 0) {
+  if (dtype == this->dtype()) return *this;
+  if (from != to && (ndim() == 0 || size(-1) * from % to != 0)) {
     fail<ValueError>("bitcast: the last axis of {} in {} is not a whole number of {}", to_string(shape()),
                      name(this->dtype()), name(dtype));
   }
+  const Shape result = from == to ? shape() : with_size(shape(), ndim() - 1, size(-1) * from / to);
+  if (const std::optional<Tensor> in_file = internal::reinterpret_on_disk(*this, result, dtype)) return *in_file;
+  if (from == to) return same_size_bitcast(*this, dtype);
   const DType wide = unsigned_dtype(std::max(from, to));
   const int parts = std::max(from, to) / std::min(from, to);
   const Tensor shifts = (primitive::iota(parts) * (8 * std::min(from, to))).cast(wide);

@@ -3,6 +3,8 @@
 #include <limits>
 
 #include "gradine/context.h"
+#include "runtime/device.h"
+#include "tensor/disk.h"
 #include "tensor/ops/common.h"
 
 namespace gradine {
@@ -58,6 +60,8 @@ Tensor Tensor::ones(const Shape& shape, OptionalDType dtype, const std::string& 
 
 Tensor Tensor::empty(const Shape& shape, OptionalDType dtype, const std::string& device) {
   check_shape("empty", shape);
+  if (const std::optional<std::string> path = internal::disk_path(device))
+    return internal::open_on_disk(*path, shape, dtype.value_or(settings().default_float));
   return full(shape, 0.0, dtype, device);
 }
 

@@ -1,0 +1,7 @@
+#include "cli/command.h"
+
+namespace gradine::internal {
+
+void add_classify(Command) {}
+
+}  // namespace gradine::internal

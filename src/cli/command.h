@@ -1,0 +1,60 @@
+// Describing the command line. Only command.cpp pays for compiling CLI11.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace CLI {
+class App;
+}
+
+namespace gradine::internal {
+
+struct Option {
+  /// "--name" for an option, or a word in capitals for a required argument.
+  std::string name;
+  /// Where the value goes. What is there beforehand is the default, and a bool is a flag.
+  std::variant<bool*, int64_t*, std::optional<int64_t>*, uint64_t*, double*, std::string*, std::vector<std::string>*>
+      into;
+  std::string placeholder;
+  std::string description;
+  // For int64_t and double.
+  double least = 1;
+  double most = 1e9;
+  std::vector<std::string> choices = {};
+  bool required = false;
+};
+
+class Command {
+ public:
+  /// Lets `describe` add the subcommands, then runs the one that the arguments name. Gives the exit status.
+  static int run(int argc, char** argv, const std::function<void(Command)>& describe);
+
+  /// One that only has subcommands of its own.
+  Command group(const std::string& name, const std::string& description) const;
+  /// `action` is kept until it has run, so it can own what the options point to.
+  void add(const std::string& name, const std::string& description, const std::string& example,
+           const std::vector<Option>& options, std::function<void()> action) const;
+
+ private:
+  Command(CLI::App* app, std::function<void()>* chosen) : app_(app), chosen_(chosen) {}
+
+  CLI::App* app_;
+  std::function<void()>* chosen_;
+};
+
+/// Writes to stdout at once, and throws if it cannot.
+void print_now(std::string_view text);
+
+// The subcommands, each in the file of its name.
+void add_train_mnist(Command train);
+void add_train_bert(Command train);
+void add_generate(Command root);
+void add_classify(Command root);
+void add_inspect(Command root);
+
+}  // namespace gradine::internal

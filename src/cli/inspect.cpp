@@ -1,0 +1,7 @@
+#include "cli/command.h"
+
+namespace gradine::internal {
+
+void add_inspect(Command) {}
+
+}  // namespace gradine::internal

@@ -1,0 +1,7 @@
+#include "cli/command.h"
+
+namespace gradine::internal {
+
+void add_train_bert(Command) {}
+
+}  // namespace gradine::internal

@@ -1,0 +1,33 @@
+#include "tensor/placement.h"
+
+#include <algorithm>
+
+#include "fusion/index_map.h"
+#include "symbolic/index.h"
+#include "tensor/cell.h"
+
+namespace gradine::internal {
+
+std::optional<Placement> placement_of(const Tensor& tensor) {
+  Cell& root = tensor.cell()->root();
+  Nodes counters;
+  for (const Dim& size : tensor.shape())
+    counters.push_back(range(static_cast<int>(counters.size()), std::max<int64_t>(size.value(), 1)));
+
+  Nodes indices = counters;
+  const bool empty = max_numel(tensor.shape()) == 0;
+  const Node base = root.value();
+  for (Node step = value_of(tensor); step != base && !empty; step = Node(step[0])) {
+    const Source source = source_of(step, indices);
+    if (!is_true(source.exists)) return std::nullopt;
+    indices = source.indices;
+  }
+  const Sum place(empty ? integer(0) : Layout{root.shape()}.place(indices, root.shape()));
+  if (!std::ranges::all_of(place.terms, [](const Sum::Term& term) { return term.atom.is(Op::kRange); }))
+    return std::nullopt;
+  Placement placement{place.constant, {}};
+  for (const Node& counter : counters) placement.strides.push_back(place.coefficient(counter));
+  return placement;
+}
+
+}  // namespace gradine::internal
