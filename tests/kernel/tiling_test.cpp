@@ -129,8 +129,12 @@ class Trial {
   }
 
   std::mt19937_64 engine_;
-  Target target_{
-      .l2_bytes = 1 << 20, .least_gain_cycles = 0, .has_fma = true, .has_narrow_floats = true, .decomposed = {}};
+  // It will pay for a rewrite, so that even small convolutions use Winograd's transform.
+  Target target_{.l2_bytes = 1 << 20,
+                 .least_gain_cycles = -1'000'000,
+                 .has_fma = true,
+                 .has_narrow_floats = true,
+                 .decomposed = {}};
   NodeSet steady_;
   std::string log_;
 };
@@ -183,20 +187,20 @@ TEST(Tiling, RandomOnesOfAttentionAndItsGradientsGiveTheSameResultAsSeparateKern
 }
 
 TEST(Tiling, RandomOnesOfWinogradsConvolutionGiveThePlainSums) {
-  const Tally tally = check_trials(3, [](Trial& trial) {
-    const int64_t channels = trial.among({31, 32});
+  const Tally tally = check_trials(6, [](Trial& trial) {
+    const int64_t channels = trial.among({15, 16});
     const Tensor image = trial.data({1, channels, trial.among({11, 12}), trial.among({15, 16})});
-    const Tensor filter = trial.steady_data({trial.among({29, 32}), channels, 3, 3});
+    const Tensor filter = trial.steady_data({trial.among({13, 16}), channels, 3, 3});
     const Tensor sums = image.pad({{0, 0}, {0, 0}, {1, 1}, {1, 1}}).conv2d(filter);
     return Tensors{sums, sums.relu()};
   });
-  EXPECT_EQ(tally.with_pipelines, 3);
+  EXPECT_EQ(tally.with_pipelines, 6);
 }
 
 TEST(Tiling, RandomOnesOfWinogradsFilterGradientGiveThePlainSums) {
-  const Tally tally = check_trials(2, [](Trial& trial) {
-    const Tensor image = trial.data({5, 32, trial.among({13, 14}), trial.among({13, 14})});
-    const Tensor filter = trial.data({trial.among({29, 32}), 32, 3, 3});
+  const Tally tally = check_trials(4, [](Trial& trial) {
+    const Tensor image = trial.data({5, 16, trial.among({13, 14}), trial.among({13, 14})});
+    const Tensor filter = trial.data({trial.among({13, 16}), 16, 3, 3});
     const Tensor sums = image.conv2d(filter);
     return sums.gradient({filter}, trial.data(sums.shape()));
   });
