@@ -9,6 +9,7 @@
 #include "gradine/jit.h"
 #include "gradine/nn.h"
 #include "gradine/optim.h"
+#include "gradine/quantized.h"
 #include "gradine/shape.h"
 #include "gradine/share.h"
 #include "gradine/state.h"

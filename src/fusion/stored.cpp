@@ -14,9 +14,12 @@ constexpr int64_t kCheapExpansion = 64;
 struct Facts {
   // From the operands.
   int64_t uses = 0;
-  int64_t cost = 0;          // of the instructions since the last stored tensors
-  int64_t nodes = 0;         // between here and them, counted once for each path
-  double reads = 0;          // elements of them
+  int64_t cost = 0;         // of the instructions since the last stored tensors
+  int64_t nodes = 0;        // between here and them, counted once for each path
+  double reads = 0;         // elements of them
+  double largest_read = 0;  // in bytes
+  bool decodes = false;     // it turns integers into floats
+
   bool ends_kernel = false;  // storing it takes the place of storing a reduction's raw result
 
   // From the users.
@@ -25,13 +28,16 @@ struct Facts {
   bool many_ways = false;  // it is wanted at different indices, or by different kernels
   bool reused = false;     // each element is wanted many times
   bool windowed = false;
-  bool padded = false;  // for a window
-  bool in_sum = false;  // only movement ops lie between it and a sum
-  bool unslid = false;  // and one of them is a kUnslide
-  int size = 0;         // of the kernel that it is the root of
+  bool padded = false;     // for a window
+  bool in_sum = false;     // only movement ops lie between it and a sum
+  bool is_factor = false;  // only movement ops lie between it and a product that is summed
+  bool unslid = false;     // and one of them is a kUnslide
+  int size = 0;            // of the kernel that it is the root of
 };
 
 bool is_sum(const Node& node) { return node.is(Op::kReduce) && node.as<Combiner>().op == Op::kAdd; }
+
+double bytes_of(const Node& node) { return static_cast<double>(max_numel(node.shape())) * itemsize(node.dtype()); }
 
 bool needs_memory(const Node& node) {
   return node.is(Op::kBuffer) || node.is(Op::kReduce) || node.is(Op::kScan) || node.is(Op::kScatter) ||
@@ -74,6 +80,9 @@ class Chooser {
       const bool in_memory =
           needs_memory(operand) || stored_.contains(operand) || (below.uses > 1 && !is_cheap(operand));
       facts.reads += in_memory ? static_cast<double>(max_numel(operand.shape())) : below.reads;
+      facts.largest_read = std::max(facts.largest_read, in_memory ? bytes_of(operand) : below.largest_read);
+      facts.decodes |=
+          (!in_memory && below.decodes) || (node.is(Op::kCast) && is_int(operand.dtype()) && is_float(node.dtype()));
       facts.cost += in_memory ? 0 : below.cost;
       facts.nodes += in_memory ? 0 : below.nodes;
       const bool in_step = (is_elementwise(node.op()) && !operand.shape().empty()) || node.is(Op::kReshape);
@@ -94,7 +103,10 @@ class Chooser {
     if (!facts.reused || is_movement(node.op()) || max_numel(node.shape()) == 1) return false;
     const bool only_widens = node.is(Op::kCast) && facts.cost == 1;
     const bool spreads = 4 * facts.reads < static_cast<double>(max_numel(node.shape()));  // such as a mask
-    return !only_widens && !(spreads && facts.cost <= kCheap);
+    // Quantised weights are decoded while a product stages them.
+    const bool unpacks =
+        facts.is_factor && facts.decodes && facts.cost <= kCheapExpansion && 3 * facts.largest_read < bytes_of(node);
+    return !only_widens && !unpacks && !(spreads && facts.cost <= kCheap);
   }
 
   void decide(const Node& node) {
@@ -119,6 +131,8 @@ class Chooser {
       below.padded |= pads || (moves && facts.padded);
       const bool passes = moves && !node.is(Op::kExpand) && !node.is(Op::kPad) && facts.uses == 1;
       below.in_sum = (is_sum(node) && stored_.contains(node)) || (passes && facts.in_sum);
+      below.is_factor =
+          facts.uses == 1 && (moves ? facts.is_factor && !node.is(Op::kSlide) : node.is(Op::kMul) && facts.in_sum);
       below.unslid = passes && (facts.unslid || node.is(Op::kUnslide));
     }
     if (!node.is(Op::kScatter)) return;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "gradine/quantized.h"
 #include "io/json.h"
 #include "io/source.h"
 
@@ -15,6 +16,7 @@ struct GgufTensor {
   std::string_view type;       // as GGUF names it, such as "F16" or "Q4_K"
   /// Plain elements in their own dtype and shape. For a quantised type, uint8 of shape (..., blocks, bytes of a block).
   Tensor stored;
+  std::optional<Quantization> quantization;
 
   /// The elements. Quantised ones are decoded to float32 when they are used.
   Tensor values() const;

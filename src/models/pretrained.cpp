@@ -43,10 +43,15 @@ Json read_config(const std::string& model, const std::vector<std::string>& types
   return config;
 }
 
-Weights::Weights(const std::string& model, std::string_view prefix) : model_(model) {
+std::map<std::string, Tensor> load_weights(const std::string& model, std::string_view prefix) {
+  std::map<std::string, Tensor> tensors;
   for (const auto& [name, tensor] : load_tensors(find_weights(model)))
-    tensors_.emplace(name.substr(name.starts_with(prefix) ? prefix.size() : 0), tensor);
+    tensors.emplace(name.substr(name.starts_with(prefix) ? prefix.size() : 0), tensor);
+  return tensors;
 }
+
+Weights::Weights(const std::string& model, std::string_view prefix)
+    : model_(model), tensors_(load_weights(model, prefix)) {}
 
 Tensor Weights::take(const std::string& name, const Shape& shape) {
   auto entry = tensors_.extract(name);

@@ -15,10 +15,12 @@ std::string required_file(const std::string& model, const std::string& file);
 /// config.json, whose "model_type" must be one of `types`.
 Json read_config(const std::string& model, const std::vector<std::string>& types);
 
+/// From safetensors or a PyTorch checkpoint, whole or in shards. `prefix`, such as "bert.", is taken off the names that
+/// have it.
+std::map<std::string, Tensor> load_weights(const std::string& model, std::string_view prefix = {});
+
 class Weights {
  public:
-  /// From safetensors or a PyTorch checkpoint, whole or in shards. `prefix`, such as "bert.", is taken off the names
-  /// that have it.
   explicit Weights(const std::string& model, std::string_view prefix = {});
 
   bool has(const std::string& name) const { return tensors_.contains(name); }

@@ -1,0 +1,56 @@
+// Weights in GGUF's quantised blocks, and a matrix that multiplies fast without expanding them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "gradine/tensor.h"
+
+namespace gradine {
+
+enum class Quantization : uint8_t { kQ4_0, kQ4_1, kQ5_0, kQ5_1, kQ8_0, kQ4_K, kQ5_K, kQ6_K };
+
+struct BlockSize {
+  int64_t elements;
+  int64_t bytes;
+};
+
+/// Such as "Q4_K".
+std::string_view name(Quantization type);
+BlockSize block_size(Quantization type);
+
+/// `blocks` is uint8 of shape (..., blocks, bytes of a block). Gives float32 of shape (..., elements).
+Tensor dequantize(const Tensor& blocks, Quantization type);
+
+/// The weights of a linear layer that is not trained, (outputs, inputs), laid out so that one row of inputs or many are
+/// multiplied at full speed. They keep their size, and are decoded in the kernel that multiplies. All arithmetic is
+/// float32, so the result is that of the decoded weights.
+class PackedMatrix {
+ public:
+  /// Of any float dtype.
+  explicit PackedMatrix(const Tensor& weights);
+  /// `blocks` is (outputs, blocks, bytes of a block).
+  PackedMatrix(const Tensor& blocks, Quantization type);
+
+  int64_t outputs() const { return outputs_; }
+  int64_t inputs() const { return inputs_; }
+  std::optional<Quantization> type() const { return type_; }
+
+  /// (..., inputs) to float32 (..., outputs). A gradient flows to `x`.
+  Tensor operator()(const Tensor& x) const;
+  /// The rows at `indices`, as an embedding gives them.
+  Tensor rows(const Tensor& indices) const;
+
+  /// The tensors that hold it, in a layout that depends on the device and may change. Rebinding them to those of a
+  /// matrix of the same sizes and type lets one jitted function serve every layer.
+  std::vector<Tensor> parts;
+
+ private:
+  int64_t outputs_ = 0;
+  int64_t inputs_ = 0;
+  std::optional<Quantization> type_;
+};
+
+}  // namespace gradine

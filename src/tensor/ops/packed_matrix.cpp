@@ -1,0 +1,108 @@
+// The rows of a packed matrix lie in panels two vectors wide: (panels, ..., rows of a panel). A product then reads it
+// from front to back, with each lane working on a row of its own.
+#include <algorithm>
+#include <array>
+
+#include "gradine/quantized.h"
+#include "runtime/device.h"
+#include "support/arithmetic.h"
+#include "tensor/ops/blocks.h"
+#include "tensor/ops/common.h"
+
+namespace gradine {
+using namespace internal::ops;
+namespace {
+
+constexpr std::string_view kOp = "PackedMatrix";
+
+std::vector<Tensor> in_panels(std::vector<Tensor> parts) {
+  const int64_t width = std::max(2 * internal::find_device(parts[0].device()).target().vector_bytes / 4, 1);
+  for (Tensor& part : parts) {
+    const Shape whole = with_size(part.shape(), 0, internal::round_up(part.size(0).value(), width));
+    const Tensor panels = part.detach().pad_to(whole).unflatten(0, {whole[0] / width, width});
+    part = primitive::own(primitive::row_major(move_axis(panels, 1, panels.ndim() - 1)));
+  }
+  realize(parts);
+  return parts;
+}
+
+/// Each as (panels, rows of a panel, ...).
+std::vector<Tensor> by_rows(std::vector<Tensor> parts) {
+  for (Tensor& part : parts) part = move_axis(part, part.ndim() - 1, 1);
+  return parts;
+}
+
+/// `weights` is (panels, rows, ...) and `x` is (count, inputs). Gives (count, panels, rows).
+Tensor multiply_many(const Tensor& weights, const Tensor& x) {
+  Shape shape = weights.shape();
+  shape[0] = shape[1] = 1;
+  shape.insert(shape.begin(), x.size(0));
+  return contract(kOp, x.reshape(shape), weights.unsqueeze(0), weights.ndim() - 2);
+}
+
+Tensor fused_add(const Tensor& a, const Tensor& b, const std::optional<Tensor>& sum) {
+  return sum ? elementwise(kOp, Op::kFma, {a, b, *sum}) : a * b;
+}
+
+/// One row of inputs leaves nothing to share the cost of decoding. So a code is only masked, not moved down, and a
+/// group is scaled once it has been summed: three instructions for a vector of weights.
+Tensor multiply_one(const Groups& groups, const Tensor& x) {
+  const Tensor scale = groups.scale();
+  const Tensor inputs = x.reshape({scale.size(-2), scale.size(-1), groups.size()});
+  const Tensor totals = inputs.sum(-1);
+  std::array<std::optional<Tensor>, 4> sums;  // by byte, so each has a factor of its own
+  if (groups.zero() != 0) sums[0] = totals * -groups.zero();
+  for (int64_t word = 0; word < groups.size() / 4; ++word) {
+    const Tensor codes = groups.codes(word);
+    for (int byte = 0; byte < 4; ++byte) {
+      const Tensor code = byte == 3 ? codes >> 24 : codes & (0xFF << (8 * byte));
+      const Tensor weight = code.bitcast(DType::kInt32).cast(DType::kFloat32);
+      sums[byte] = fused_add(weight, inputs[{kEllipsis, 4 * word + byte}], sums[byte]);
+    }
+  }
+  const Tensor down = primitive::constant(1.0 / 256, DType::kFloat32);
+  const Tensor sum = fused_add(fused_add(*sums[2], down, sums[1]), down, *sums[0] + *sums[3]);
+  const std::optional<Tensor> offset = groups.offset();
+  return (offset ? fused_add(*offset, totals, sum * scale) : sum * scale).sum({-2, -1}).unsqueeze(0);
+}
+
+}  // namespace
+
+PackedMatrix::PackedMatrix(const Tensor& weights) {
+  if (weights.ndim() != 2)
+    fail<ValueError>("{}: the shape {} is not (outputs, inputs)", kOp, to_string(weights.shape()));
+  if (!weights.is_floating_point()) fail<TypeError>("{}: weights are floats, not {}", kOp, name(weights.dtype()));
+  outputs_ = weights.size(0).value();
+  inputs_ = weights.size(1).value();
+  parts = in_panels({weights});
+}
+
+PackedMatrix::PackedMatrix(const Tensor& blocks, Quantization type) : type_(type) {
+  if (blocks.ndim() != 3)
+    fail<ValueError>("{}: the shape {} is not (outputs, blocks, bytes)", kOp, to_string(blocks.shape()));
+  outputs_ = blocks.size(0).value();
+  inputs_ = blocks.size(1).value() * block_size(type).elements;
+  parts = in_panels(split_blocks(kOp, blocks, type));
+}
+
+Tensor PackedMatrix::operator()(const Tensor& x) const {
+  if (x.ndim() == 0 || x.size(-1) != inputs_)
+    fail<ValueError>("{}: cannot multiply {} by a matrix with {} inputs", kOp, to_string(x.shape()), inputs_);
+  const Dim count = count_over(x.shape(), axis_range(0, x.ndim() - 1));
+  const Tensor flat = x.cast(DType::kFloat32).reshape({count, inputs_});
+  const std::vector<Tensor> rows = by_rows(parts);
+  Tensor product = multiply_many(type_ ? Groups(rows, *type_).values() : rows[0].cast(DType::kFloat32), flat);
+  if (type_ && count == 1) product = primitive::with_gradient_of(multiply_one(Groups(rows, *type_), flat), product);
+  return narrow(product.flatten(1), 1, 0, outputs_).reshape(with_size(x.shape(), x.ndim() - 1, outputs_));
+}
+
+Tensor PackedMatrix::rows(const Tensor& indices) const {
+  check_integers(kOp, "indices", indices);
+  const Tensor wanted = primitive::checked_indices(indices, outputs_);
+  const int64_t width = parts[0].size(-1).value();
+  std::vector<Tensor> found = by_rows(parts);
+  for (Tensor& part : found) part = part[{wanted.floor_div(width), wanted % width}];
+  return type_ ? Groups(found, *type_).values().flatten(-4) : found[0].cast(DType::kFloat32);
+}
+
+}  // namespace gradine
