@@ -1,7 +1,11 @@
 #include "io/source.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <cctype>
+
+#include "gradine/share.h"
 
 namespace gradine::internal {
 namespace {
@@ -23,6 +27,22 @@ std::string_view impostor(std::string_view bytes) {
   return {};
 }
 
+/// Another dtype of the same size.
+DType twin_of(DType dtype) {
+  switch (itemsize(dtype)) {
+    case 1: return dtype == DType::kInt8 ? DType::kUInt8 : DType::kInt8;
+    case 2: return dtype == DType::kInt16 ? DType::kUInt16 : DType::kInt16;
+    case 4: return dtype == DType::kInt32 ? DType::kUInt32 : DType::kInt32;
+    default: return dtype == DType::kInt64 ? DType::kUInt64 : DType::kInt64;
+  }
+}
+
+bool is_printable(utf8proc_int32_t letter) {
+  const utf8proc_category_t category = utf8proc_category(letter);
+  return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_CF && category != UTF8PROC_CATEGORY_ZL &&
+         category != UTF8PROC_CATEGORY_ZP;
+}
+
 }  // namespace
 
 Source::Source(const Tensor& bytes, std::string name)
@@ -35,6 +55,15 @@ Source::Source(const Tensor& bytes, std::string name)
   name_ = device.starts_with(kDiskPrefix) ? device.substr(kDiskPrefix.size()) : "the tensor";
 }
 
+Source::Source(Bytes memory, std::string name)
+    : bytes_(from_blob(const_cast<std::byte*>(memory.data.data()), {memory.data.size()}, DType::kUInt8,
+                       std::const_pointer_cast<void>(memory.keeper))),
+      name_(std::move(name)),
+      memory_(std::move(memory)),
+      view_(reinterpret_cast<const char*>(memory_.data.data()), memory_.data.size()) {}
+
+bool Source::is_in_file() const { return bytes_.device().starts_with(kDiskPrefix); }
+
 std::string_view Source::view(int64_t offset, int64_t count, std::string_view what) const {
   if (offset < 0 || count < 0) refuse("{} has an impossible size or place", what);
   if (offset > size() || count > size() - offset)
@@ -43,8 +72,11 @@ std::string_view Source::view(int64_t offset, int64_t count, std::string_view wh
 }
 
 Source Source::part(int64_t offset, int64_t count, std::string_view what) const {
-  view(offset, count, what);
-  return {bytes_[Slice{offset, offset + count}], fmt::format("{}: {}", name_, what)};
+  Source part = *this;
+  part.view_ = view(offset, count, what);
+  part.bytes_ = bytes_[Slice{offset, offset + count}];
+  part.name_ = fmt::format("{}: {}", name_, what);
+  return part;
 }
 
 int64_t Source::count_elements(const std::vector<int64_t>& sizes, std::string_view what) const {
@@ -60,9 +92,11 @@ int64_t Source::count_elements(const std::vector<int64_t>& sizes, std::string_vi
 Tensor Source::tensor(int64_t offset, const std::vector<int64_t>& sizes, DType dtype, std::string_view what) const {
   const std::string_view data = view(offset, count_elements(sizes, what) * itemsize(dtype), what);
   const Shape shape(sizes.begin(), sizes.end());
-  if (!bytes_.device().starts_with(kDiskPrefix))
+  if (!is_in_file() || dtype == DType::kBool || reinterpret_cast<uintptr_t>(data.data()) % itemsize(dtype) != 0)
     return Tensor::from_bytes(std::as_bytes(std::span(data)), shape, dtype);
-  return bytes_[Slice{offset, offset + std::ssize(data)}].bitcast(dtype).reshape(shape);
+  // A bitcast in a file gives a tensor of its own. A view would share writes with its neighbours, and have its offset
+  // compiled into kernels.
+  return bytes_[Slice{offset, offset + std::ssize(data)}].bitcast(twin_of(dtype)).reshape(shape).bitcast(dtype);
 }
 
 void Source::refuse_as_not(std::string_view expected) const {
@@ -71,13 +105,22 @@ void Source::refuse_as_not(std::string_view expected) const {
   refuse("it is not {}: it is {}", expected, instead);
 }
 
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+    utf8proc_int32_t letter = 0;
+    const utf8proc_ssize_t length = utf8proc_iterate(bytes, std::ssize(text), &letter);
+    const bool is_kept = length > 0 && is_printable(letter);
+    result += is_kept ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", bytes[0]);
+    text.remove_prefix(is_kept ? length : 1);
+  }
+  return result;
+}
+
 std::string quoted(std::string_view text) {
   constexpr size_t kLongest = 120;
-  std::string result = "'";
-  for (const unsigned char letter : text.substr(0, kLongest))
-    result +=
-        letter >= ' ' && letter < 0x7F ? std::string(1, static_cast<char>(letter)) : fmt::format("\\x{:02x}", letter);
-  return result + (text.size() > kLongest ? "...'" : "'");
+  return "'" + printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "...'" : "'");
 }
 
 }  // namespace gradine::internal

@@ -12,22 +12,29 @@
 
 namespace gradine::internal {
 
+// The compiler has a Source too, and without this the linker would take the two for one.
+inline namespace io {
+
 class Source {
  public:
   static Source open(const std::string& path) { return {map_file(path), path}; }
   /// `bytes` may have any shape and dtype. Without a name, it takes its file's.
   Source(const Tensor& bytes, std::string name = {});  // NOLINT(google-explicit-constructor): it is one
+  /// Memory that does not change, and lasts as long as its keeper.
+  Source(Bytes memory, std::string name);
 
   const std::string& name() const { return name_; }
   const Tensor& bytes() const { return bytes_; }
   int64_t size() const { return std::ssize(view_); }
   std::string_view view() const { return view_; }
+  bool is_in_file() const;
 
   // `what` names the thing that is wanted, as in "the header" or "tensor 'bias'".
   std::string_view view(int64_t offset, int64_t count, std::string_view what) const;
   /// Its name is "this name: what".
   Source part(int64_t offset, int64_t count, std::string_view what) const;
-  /// The row-major, little-endian elements at `offset`. In a file, they stay there.
+  /// The row-major, little-endian elements at `offset`. In a file they stay there, unless they are bools or are not
+  /// aligned: those are copied.
   Tensor tensor(int64_t offset, const std::vector<int64_t>& sizes, DType dtype, std::string_view what) const;
   /// The product of `sizes`. It refuses a negative size, more than 64 of them, and a product that might overflow.
   int64_t count_elements(const std::vector<int64_t>& sizes, std::string_view what) const;
@@ -46,6 +53,8 @@ class Source {
   Bytes memory_;
   std::string_view view_;
 };
+
+}  // namespace io
 
 /// Reads a source from front to back.
 class Cursor {
@@ -72,6 +81,9 @@ class Cursor {
   int64_t offset_;
 };
 
+/// Text from a file, made fit for a terminal. Control characters, marks that reorder text and broken UTF-8 become
+/// escapes such as `\x1b`.
+std::string printable(std::string_view text);
 /// Text from a file, made fit for a message: in quotes, cut short, and with no control characters or broken UTF-8.
 std::string quoted(std::string_view text);
 
