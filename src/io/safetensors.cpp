@@ -4,8 +4,6 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "support/arithmetic.h"
-
 namespace gradine::internal {
 namespace {
 
@@ -147,10 +145,10 @@ void write_safetensors(const nn::State& tensors, const Metadata& metadata, Atomi
   }
   if (!metadata.empty()) header.emplace(header.begin(), kMetadataKey, Json::Object(metadata.begin(), metadata.end()));
   std::string text = Json(std::move(header)).dump();
-  const int64_t size = round_up(kSizeBytes + std::ssize(text), kDataAlignment) - kSizeBytes;
+  while ((kSizeBytes + std::ssize(text)) % kDataAlignment != 0) text += ' ';
+  const int64_t size = std::ssize(text);
   if (size > kMostHeaderBytes)
     fail<ValueError>("safe_save: the header would have {} bytes, and the limit is {}", size, kMostHeaderBytes);
-  text.resize(size, ' ');
 
   file.write({reinterpret_cast<const char*>(&size), sizeof size});
   file.write(text);

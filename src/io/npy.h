@@ -1,0 +1,22 @@
+// NumPy's files. `.npy` is a Python dict that describes an array, and then its elements. `.npz` is a zip of those.
+#pragma once
+
+#include <optional>
+
+#include "io/archive.h"
+#include "io/contents.h"
+#include "io/strided.h"
+
+namespace gradine::internal {
+
+inline bool is_npy(const Source& source) { return source.view().starts_with("\x93NUMPY"); }
+Contents read_npy(const Source& source);
+
+bool is_npz(const Archive& zip);
+/// A compressed member is unpacked once for its header and once more to load it, so that only one is ever in memory.
+Contents read_npz(const Archive& zip);
+
+/// An array of the type that NumPy writes as "<f4" or "|b1", if there is such a dtype. The sizes have been checked.
+std::optional<Strided> numpy_layout(std::string_view type, const std::vector<int64_t>& sizes, bool is_fortran);
+
+}  // namespace gradine::internal
