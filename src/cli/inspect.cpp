@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "io/inflate.h"
 #include "io/npy.h"
+#include "io/safetensors.h"
 #include "io/torch.h"
 
 namespace gradine::internal {
@@ -80,7 +81,7 @@ std::string describe_archive(std::string_view format, const Archive& archive) {
   std::vector<Row> members;
   int64_t bytes = 0;
   for (const ArchiveMember& member : archive) {
-    members.push_back({member.name, member.open ? size_text(member.bytes) : "-"});
+    members.push_back({member.name, member.open_start ? size_text(member.bytes) : "-"});
     bytes += member.original ? 0 : member.bytes;
   }
   return fmt::format("{}, {}, {}\n{}", format, counted(members.size(), "member"), size_text(bytes),
@@ -88,6 +89,8 @@ std::string describe_archive(std::string_view format, const Archive& archive) {
 }
 
 std::string describe(const Source& file) {
+  // The size of its header can look like any magic number.
+  if (is_safetensors(file)) return describe_tensors(read_contents(file));
   if (is_gzip(file)) return describe_archive("gzipped tar archive", list_tar(file));
   if (is_tar(file)) return describe_archive("tar archive", list_tar(file));
   if (is_zip(file)) {

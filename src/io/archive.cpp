@@ -8,7 +8,7 @@ nn::State extract(const Archive& archive) {
   nn::State state;
   std::map<size_t, Tensor> extracted;
   for (size_t i = 0; i < archive.size(); ++i) {
-    if (!archive[i].open) continue;
+    if (!archive[i].open_start) continue;
     const size_t original = archive[i].original.value_or(i);
     if (!extracted.contains(original)) {
       const Source member = archive[i].open();

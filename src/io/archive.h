@@ -14,10 +14,13 @@ namespace gradine::internal {
 struct ArchiveMember {
   std::string name;
   int64_t bytes = 0;
-  /// What is not compressed stays in the file. Empty for a tar's folders, symbolic links and devices.
-  std::function<Source()> open;
+  /// Gives at least so many of its first bytes. Empty for a tar's folders, symbolic links and devices.
+  std::function<Source(int64_t)> open_start;
   /// For a hard link, the place in the list of the member that it is another name for.
   std::optional<size_t> original;
+
+  /// What is not compressed stays in the file.
+  Source open() const { return open_start(bytes); }
 };
 
 using Archive = std::vector<ArchiveMember>;

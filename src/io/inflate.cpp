@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <tuple>
 
 namespace gradine::internal {
 namespace {
@@ -40,7 +41,8 @@ class Output {
   int64_t capacity_ = 0;
 };
 
-Source unpack(const Source& packed, Wrapper wrapper, int64_t most, std::string_view whose_limit) {
+/// It stops early once it has `enough` bytes.
+Source unpack(const Source& packed, Wrapper wrapper, int64_t enough) {
   z_stream stream{};
   if (inflateInit2(&stream, wrapper == Wrapper::kGzip ? 16 + MAX_WBITS : -MAX_WBITS) != Z_OK)
     fail<MemoryError>("{}: out of memory for unpacking it", packed.name());
@@ -51,11 +53,11 @@ Source unpack(const Source& packed, Wrapper wrapper, int64_t most, std::string_v
     const auto offered = static_cast<uInt>(std::min<size_t>(input.size(), UINT32_MAX));
     stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
     stream.avail_in = offered;
-    output.offer(stream, most + 1, packed);
+    output.offer(stream, enough, packed);
     const int status = inflate(&stream, Z_NO_FLUSH);
     output.accept(stream);
     input.remove_prefix(offered - stream.avail_in);
-    if (output.size() > most) packed.refuse("it unpacks to more than the {} bytes {}", most, whose_limit);
+    if (output.size() == enough) return {output.finish(), packed.name()};
     if (status == Z_BUF_ERROR) packed.refuse("it is cut short: its compressed data ends early");
     if (status != Z_OK && status != Z_STREAM_END)
       packed.refuse("its compressed data is corrupt: {}", stream.msg != nullptr ? stream.msg : zError(status));
@@ -66,10 +68,20 @@ Source unpack(const Source& packed, Wrapper wrapper, int64_t most, std::string_v
   }
 }
 
+int64_t most_unpacked(const Source& archive) { return (int64_t{4} << 30) + 100 * archive.size(); }
+
 }  // namespace
 
+void check_unpacked_size(const Source& archive, uint64_t bytes) {
+  if (std::cmp_greater(bytes, most_unpacked(archive)))
+    archive.refuse("it unpacks to more than the {} bytes that are the limit for its size", most_unpacked(archive));
+}
+
+Source inflate_start(const Source& packed, int64_t bytes) { return unpack(packed, Wrapper::kNone, bytes); }
+
 Source inflate_checked(const Source& packed, int64_t bytes, uint32_t checksum) {
-  Source unpacked = unpack(packed, Wrapper::kNone, bytes, "that the archive claims");
+  Source unpacked = inflate_start(packed, bytes + 1);
+  if (unpacked.size() > bytes) packed.refuse("it unpacks to more than the {} bytes that the archive claims", bytes);
   if (unpacked.size() != bytes)
     packed.refuse("it unpacks to {} bytes, and the archive claims {}", unpacked.size(), bytes);
   if (crc32_z(0, reinterpret_cast<const Bytef*>(unpacked.view().data()), bytes) != checksum)
@@ -78,7 +90,9 @@ Source inflate_checked(const Source& packed, int64_t bytes, uint32_t checksum) {
 }
 
 Source gunzip(const Source& packed) {
-  return unpack(packed, Wrapper::kGzip, most_unpacked(packed.size()), "that are the limit for its size");
+  Source unpacked = unpack(packed, Wrapper::kGzip, most_unpacked(packed) + 1);
+  check_unpacked_size(packed, unpacked.size());
+  return unpacked;
 }
 
 }  // namespace gradine::internal

@@ -5,9 +5,11 @@
 
 namespace gradine::internal {
 
-/// How many bytes an archive of `bytes` may unpack to.
-constexpr int64_t most_unpacked(int64_t bytes) { return (int64_t{4} << 30) + 100 * bytes; }
+/// Refuses an archive that would unpack to far more than any real one of its size.
+void check_unpacked_size(const Source& archive, uint64_t bytes);
 
+/// The first `bytes` of a bare deflate stream, or all if it has fewer.
+Source inflate_start(const Source& packed, int64_t bytes);
 /// A bare deflate stream, which must give exactly `bytes` with that CRC-32.
 Source inflate_checked(const Source& packed, int64_t bytes, uint32_t checksum);
 

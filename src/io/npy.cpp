@@ -5,7 +5,8 @@
 namespace gradine::internal {
 namespace {
 
-constexpr int64_t kMostHeaderBytes = 1 << 20;
+constexpr int64_t kMostHeaderBytes = 1 << 16;
+constexpr int64_t kMostPrefaceBytes = 12;
 constexpr std::string_view kEnding = ".npy";
 
 struct Type {
@@ -65,23 +66,23 @@ Header read_header(const Source& source) {
   }
 }
 
-StoredTensor describe(const std::string& name, const std::function<Source()>& open) {
+StoredTensor describe(const std::string& name, const ArchiveMember& file) {
   constexpr std::string_view kWhat = "the array";
-  const Source source = open();
+  const Source source = file.open_start(kMostPrefaceBytes + kMostHeaderBytes);
   const Header header = read_header(source);
   source.count_elements(header.sizes, kWhat);
-  const int64_t stored = source.size() - header.end;
+  const int64_t stored = file.bytes - header.end;
   const std::optional<Strided> layout = numpy_layout(header.type, header.sizes, header.is_fortran);
   if (!layout) {
-    return {name, header.type, header.sizes, stored, [=, file = source.name()]() -> Tensor {
-              fail<ValueError>("{}: its dtype {} is not supported", file, internal::quoted(header.type));
+    return {name, header.type, header.sizes, stored, [=, where = source.name()]() -> Tensor {
+              fail<ValueError>("{}: its dtype {} is not supported", where, internal::quoted(header.type));
             }};
   }
   const int64_t bytes = layout->distinct_bytes();
-  source.view(header.end, bytes, kWhat);
-  if (stored != bytes) source.refuse("its last {} bytes belong to no array", stored - bytes);
+  if (stored < bytes) source.refuse("it is cut short: the array needs {} bytes, and has {}", bytes, stored);
+  if (stored > bytes) source.refuse("its last {} bytes belong to no array", stored - bytes);
   return {name, std::string(gradine::name(layout->dtype)), header.sizes, bytes,
-          [=] { return layout->load(open().part(header.end, bytes, kWhat), kWhat); }};
+          [=] { return layout->load(file.open().part(header.end, bytes, kWhat), kWhat); }};
 }
 
 }  // namespace
@@ -100,7 +101,8 @@ std::optional<Strided> numpy_layout(std::string_view type, const std::vector<int
 }
 
 Contents read_npy(const Source& source) {
-  return {.format = "NumPy array", .tensors = {describe(kLoneTensor, [=] { return source; })}};
+  const ArchiveMember whole{.bytes = source.size(), .open_start = [=](int64_t) { return source; }};
+  return {.format = "NumPy array", .tensors = {describe(kLoneTensor, whole)}};
 }
 
 bool is_npz(const Archive& zip) {
@@ -110,7 +112,7 @@ bool is_npz(const Archive& zip) {
 Contents read_npz(const Archive& zip) {
   Contents contents{.format = "NumPy archive"};
   for (const ArchiveMember& member : zip)
-    contents.tensors.push_back(describe(member.name.substr(0, member.name.size() - kEnding.size()), member.open));
+    contents.tensors.push_back(describe(member.name.substr(0, member.name.size() - kEnding.size()), member));
   return contents;
 }
 

@@ -13,7 +13,6 @@ inline bool is_npy(const Source& source) { return source.view().starts_with("\x9
 Contents read_npy(const Source& source);
 
 bool is_npz(const Archive& zip);
-/// A compressed member is unpacked once for its header and once more to load it, so that only one is ever in memory.
 Contents read_npz(const Archive& zip);
 
 /// An array of the type that NumPy writes as "<f4" or "|b1", if there is such a dtype. The sizes have been checked.

@@ -119,12 +119,12 @@ class TarReader {
       const auto found = places_.find(overrides.link.value_or(std::string(until_zero(header.substr(157, 100)))));
       if (found == places_.end()) source_.refuse("{} is a hard link to no earlier member", what);
       const ArchiveMember& target = archive_[found->second];
-      member = {member.name, target.bytes, target.open, target.original.value_or(found->second)};
+      member = {member.name, target.bytes, target.open_start, target.original.value_or(found->second)};
     } else if (type < '2' || type > '6') {  // those are links, devices, folders and pipes, which have no data
       const int64_t offset = cursor_.offset();
       take_data(bytes, what);
       if ((type == '0' || type == '\0' || type == '7') && !member.name.ends_with('/'))
-        member = {member.name, bytes, [=, source = source_] { return source.part(offset, bytes, what); }};
+        member = {member.name, bytes, [=, source = source_](int64_t) { return source.part(offset, bytes, what); }};
     }
     places_[member.name] = archive_.size();
     archive_.push_back(std::move(member));

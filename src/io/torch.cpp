@@ -44,7 +44,7 @@ TorchCheckpoint read_zipped(const Source& source) {
     if (member == nullptr) source.refuse("{} is missing", what);
     if (member->bytes != storage.bytes())
       source.refuse("{} has {} bytes, and the pickle claims {}", what, member->bytes, storage.bytes());
-    data.storages[storage.key] = once(member->open);
+    data.storages[storage.key] = once<Source>([member = *member] { return member.open(); });
     data.bytes += member->bytes;
   }
   return resolve(std::move(pickle), data, source);

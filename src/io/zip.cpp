@@ -128,24 +128,21 @@ Record read_record(const Source& source, Cursor& directory) {
 void refuse_bomb(const Source& source, std::vector<Record> records) {
   std::ranges::sort(records, {}, &Record::header);
   int64_t end = 0;
-  int64_t allowed = most_unpacked(source.size());
+  uint64_t unpacked = 0;
   for (const Record& record : records) {
     if (record.header < end) source.refuse("{} overlaps another", record.what());
-    if (record.bytes > allowed)
-      source.refuse("it unpacks to more than the {} bytes that are the limit for its size",
-                    most_unpacked(source.size()));
     end = record.data + record.packed_bytes;
-    allowed -= record.bytes;
+    check_unpacked_size(source, unpacked += record.bytes);
   }
 }
 
-Source open_member(const Source& source, const Record& record) {
+Source open_member(const Source& source, const Record& record, int64_t wanted) {
   Source packed = source.part(record.data, record.packed_bytes, record.what());
   if (record.is_encrypted) packed.refuse("it is encrypted, which is not supported");
   if (record.method == kStored) return packed;
   if (record.method != kDeflated)
     packed.refuse("it is compressed by method {}, and only deflate (8) is supported", record.method);
-  return inflate_checked(packed, record.bytes, record.checksum);
+  return wanted < record.bytes ? inflate_start(packed, wanted) : inflate_checked(packed, record.bytes, record.checksum);
 }
 
 }  // namespace
@@ -165,7 +162,7 @@ Archive list_zip(const Source& source) {
   refuse_bomb(source, records);
   Archive archive;
   for (const Record& record : records)
-    archive.push_back({record.name, record.bytes, [=] { return open_member(source, record); }});
+    archive.push_back({record.name, record.bytes, [=](int64_t wanted) { return open_member(source, record, wanted); }});
   return archive;
 }
 

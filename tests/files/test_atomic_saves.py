@@ -78,6 +78,21 @@ def test_a_save_killed_at_random_moments_never_leaves_a_broken_file(path, shard_
         assert version_in(path) // 10_000 == turn
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_kill_in_the_middle_of_writing_leaves_no_litter(path, shard_bytes):
+    before = files_in(path.parent)
+    if (child := os.fork()) == 0:
+        try:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+            with files_limited_to(SIZE):
+                safe_save({"small": Tensor(b"1"), **version(1)}, path, shard_bytes=shard_bytes)
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGXFSZ
+    assert files_in(path.parent) == before
+
+
 def test_a_full_disk_gives_an_error_and_leaves_the_old_file(path, shard_bytes):
     before = files_in(path.parent)
     tensors = {"small": Tensor(b"1"), **version(1)}
