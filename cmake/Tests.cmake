@@ -4,7 +4,7 @@ find_package(GTest CONFIG REQUIRED)
 enable_testing()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
-file(GLOB_RECURSE outside_sources CONFIGURE_DEPENDS tests/package/*.cpp)
+file(GLOB_RECURSE outside_sources CONFIGURE_DEPENDS tests/package/*.cpp tests/fuzz/*.cpp)
 list(REMOVE_ITEM test_sources ${outside_sources} "")
 
 add_executable(gradine_tests ${test_sources})
@@ -21,3 +21,7 @@ set_tests_properties(gradine_tests PROPERTIES ENVIRONMENT "GRADINE_VERIFY=1;XDG_
 
 add_executable(replay_corpus tools/replay_corpus.cpp)
 target_link_libraries(replay_corpus PRIVATE gradine gradine_internal)
+
+# The fuzzer is a project of its own, for clang. This puts its source where clang-tidy looks for how to compile it.
+add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL tests/fuzz/fuzz_parsers.cpp)
+target_link_libraries(fuzz_sources PRIVATE gradine gradine_internal)
