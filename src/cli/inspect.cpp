@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cli/command.h"
+#include "io/image.h"
 #include "io/inflate.h"
 #include "io/npy.h"
 #include "io/safetensors.h"
@@ -88,9 +89,15 @@ std::string describe_archive(std::string_view format, const Archive& archive) {
                      table("members", members));
 }
 
+std::string describe_image(const ImageHeader& image) {
+  return fmt::format("{} image, {} wide and {} high, {} of {} bits\n", image.format, image.width, image.height,
+                     counted(image.channels, "channel"), image.bits);
+}
+
 std::string describe(const Source& file) {
   // The size of its header can look like any magic number.
   if (is_safetensors(file)) return describe_tensors(read_contents(file));
+  if (is_image(file)) return describe_image(read_image_header(file));
   if (is_gzip(file)) return describe_archive("gzipped tar archive", list_tar(file));
   if (is_tar(file)) return describe_archive("tar archive", list_tar(file));
   if (is_zip(file)) {

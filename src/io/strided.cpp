@@ -41,8 +41,12 @@ void gather(const char* from, std::span<char> to, std::vector<Walk> walks, bool 
   // The plane is that of the axis along which writes are consecutive, and the one along which reads are closest.
   std::iter_swap(std::ranges::min_element(walks.begin(), walks.end() - 1, {}, &Walk::from), walks.end() - 2);
   copy_walks<kWidth>(from, to.data(), walks);
-  if (!swaps_bytes) return;
-  for (size_t i = 0; i < to.size(); i += kWidth) std::reverse(to.data() + i, to.data() + i + kWidth);
+  for (size_t i = 0; swaps_bytes && i < to.size(); i += kWidth) {
+    uint64_t word = 0;
+    std::memcpy(&word, &to[i], kWidth);
+    word = __builtin_bswap64(word) >> (64 - 8 * kWidth);
+    std::memcpy(&to[i], &word, kWidth);
+  }
 }
 
 /// The sizes, with 1 where an axis only repeats.

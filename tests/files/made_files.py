@@ -6,6 +6,7 @@ import pickle
 import struct
 import tarfile
 import zipfile
+import zlib
 
 import numpy as np
 
@@ -116,6 +117,35 @@ def gguf():
     header += text(b"blocks") + struct.pack("<IQIQ", 1, 32, 8, 32)
     data = np.arange(8, dtype="<f4").tobytes() + struct.pack("<e", 0.5) + bytes(range(32))
     return header + bytes(-len(header) % 32) + data
+
+
+EXIF = b"MM\0*" + struct.pack(">IHHHIHH", 8, 1, 0x112, 3, 1, 1, 0)  # upright
+
+
+def png(width, height):
+    """Black, in RGB."""
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0),
+        b"eXIf" + EXIF,
+        b"IDAT" + zlib.compress(bytes((1 + 3 * width) * height)),
+        b"IEND",
+    ]
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def jpeg(width, height):
+    """Grey, and of one block: each Huffman table has one code, which stands for zero."""
+    codes = b"\1" + bytes(16)
+    segments = {
+        0xE1: b"Exif\0\0" + EXIF,
+        0xDB: b"\0" + b"\1" * 64,
+        0xC0: struct.pack(">BHHB", 8, height, width, 1) + b"\1\x11\0",
+        0xC4: b"\0" + codes + b"\x10" + codes,
+        0xDA: b"\1\1\0\0\x3f\0",
+    }
+    framed = (struct.pack(">BBH", 0xFF, marker, len(data) + 2) + data for marker, data in segments.items())
+    return b"\xff\xd8" + b"".join(framed) + b"\x3f\xff\xd9"
 
 
 STATE = {"w": view((2, 3), (3, 1)), "inner": {"t": view((3, 2), (1, 3)), "step": 7}}

@@ -6,7 +6,7 @@ import tarfile
 
 import numpy as np
 import pytest
-from made_files import MEMBERS, SAMPLES, entry, npy, safetensors, tarred, zipped
+from made_files import MEMBERS, SAMPLES, entry, jpeg, npy, png, safetensors, tarred, zipped
 
 
 @pytest.fixture
@@ -55,6 +55,11 @@ def test_each_format_is_listed(inspect, data, title, line):
     lines = inspect(data)
     assert lines[0] == f"file: {title}"
     assert line.split() in [each.split() for each in lines]
+
+
+def test_images(inspect):
+    assert inspect(png(3, 2)) == ["file: PNG image, 3 wide and 2 high, 3 channels of 8 bits"]
+    assert inspect(jpeg(5, 7)) == ["file: JPEG image, 5 wide and 7 high, 1 channel of 8 bits"]
 
 
 def test_text_from_a_file_puts_no_control_character_on_the_terminal(inspect):

@@ -14,7 +14,7 @@ add_library(gradine_internal INTERFACE)
 include(${root}/cmake/Libraries.cmake)
 
 file(GLOB parsers CONFIGURE_DEPENDS ${root}/src/io/*.cpp)
-list(FILTER parsers EXCLUDE REGEX "/(atomic_file|files|image[^/]*|mnist)\\.cpp$")
+list(FILTER parsers EXCLUDE REGEX "/(atomic_file|files|image|mnist)\\.cpp$")
 
 add_executable(fuzz_parsers fuzz_parsers.cpp ${parsers})
 target_include_directories(fuzz_parsers PRIVATE ${root}/include ${root}/src)

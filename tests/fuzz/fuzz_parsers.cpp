@@ -9,6 +9,7 @@
 #include <map>
 
 #include "io/idx.h"
+#include "io/image.h"
 #include "io/npy.h"
 #include "io/safetensors.h"
 #include "io/shards.h"
@@ -86,6 +87,7 @@ void fuzz_tar(Input input) {
 const std::map<std::string_view, void (*)(Input)> kTargets = {
     {"gguf", fuzz_any},
     {"idx", [](Input input) { read_idx(in_file(input)); }},
+    {"image", [](Input input) { read_image_header(in_memory(input)); }},
     {"index", fuzz_index},
     {"json", fuzz_json},
     {"npy", fuzz_any},

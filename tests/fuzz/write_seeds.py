@@ -28,6 +28,8 @@ IDX = struct.pack(">HBBII", 0, 8, 2, 2, 3) + bytes(6)
 SEEDS = {name: data for name, (_, data) in made.SAMPLES.items()} | {
     "idx": IDX,
     "idx-gzipped": gzip.compress(IDX, mtime=0),
+    "image-png": made.png(3, 2),
+    "image-jpeg": made.jpeg(3, 2),
     "index": json.dumps({"metadata": {"total_size": 8}, "weight_map": {"a": "../x", "b": "y/z"}}).encode(),
     "index-found": json.dumps({"weight_map": {"a": "fuzz-input", "b": "fuzz-input"}}).encode(),
     "json": '{"a": [1, -2.5e3, true, null, {"é\\u00e9\\n": []}], "b": 18446744073709551615}'.encode(),
