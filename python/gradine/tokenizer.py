@@ -19,7 +19,12 @@ class Tokenizer:
     """
 
     def __init__(self, model: str | os.PathLike[str]) -> None:
-        self._handle = _core.load(os.fspath(model))
+        self._model = os.fspath(model)
+        self._handle = _core.load(self._model)
+
+    def __reduce__(self) -> tuple[type[Tokenizer], tuple[str]]:
+        """A copy, such as one that goes to a worker process, reads the files again."""
+        return type(self), (self._model,)
 
     def encode(self, text: str | bytes, add_special: bool = True) -> list[int]:
         """With `add_special`, the model's own marks go around the text, such as BOS, or [CLS] and [SEP]."""

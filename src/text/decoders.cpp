@@ -110,7 +110,7 @@ size_t total_size(const Tokens& tokens) {
 
 }  // namespace
 
-Decoder read_decoder(const Json& description) {
+TokenDecoder read_decoder(const Json& description) {
   std::vector<Step> steps;
   for (const Json* step : steps_of(description, "decoders")) steps.push_back(read_step(*step));
   return [steps, separator = description.is<std::nullptr_t>() ? " " : ""](Tokens tokens, BrokenBytes broken) {

@@ -63,10 +63,23 @@ TokenizerParts read_main_file(const std::string& model, const std::string& path,
   return naming(path, [&] { return read_tokenizer_json(file); });
 }
 
+/// Where early versions of transformers kept the tokens that are in neither the vocabulary nor the configuration.
+void read_added_tokens_file(const std::string& model, TokenizerParts& parts) {
+  const std::optional<std::string> path = model_file(model, "added_tokens.json");
+  if (!path) return;
+  const Json file = Json::read(*path);
+  naming(*path, [&] {
+    for (const auto& [token, id] : file.as<Json::Object>("it")) {
+      if (!parts.added.id(token)) parts.add_token(token, id.as<int64_t>("a token's id"), {.special = false});
+    }
+  });
+}
+
 TokenizerParts read_with_companions(const std::string& model, const std::string& path) {
   const std::optional<std::string> config_path = model_file(model, "tokenizer_config.json");
   const Json config = config_path ? Json::read(*config_path) : Json();
   TokenizerParts parts = read_main_file(model, path, config);
+  if (path.ends_with("vocab.json") || !path.ends_with(".json")) read_added_tokens_file(model, parts);
   naming(config_path.value_or(path), [&] { assign_roles(config, parts); });
   const Json* configured = config.find("chat_template");
   parts.chat_template = [model, configured = configured != nullptr ? *configured : Json()] {

@@ -26,7 +26,7 @@ struct TokenizerParts {
   PreTokenizer split = read_pre_tokenizer({});
   WordModel model;
   std::vector<int32_t> prefix, suffix;
-  Decoder decoder = read_decoder({});
+  TokenDecoder decoder = read_decoder({});
 
   SharedVocabulary vocabulary;
   Vocabulary added;

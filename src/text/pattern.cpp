@@ -65,7 +65,7 @@ std::vector<Match> find_all(const pcre2_code& code, std::string_view text) {
 
 }  // namespace
 
-Pattern literal_pattern(std::string sought) {
+TextPattern literal_pattern(std::string sought) {
   return [sought = std::move(sought)](std::string_view text) {
     std::vector<Match> matches;
     for (size_t at = 0; !sought.empty() && (at = text.find(sought, at)) != std::string::npos; at += sought.size())
@@ -74,7 +74,7 @@ Pattern literal_pattern(std::string sought) {
   };
 }
 
-Pattern regex_pattern(std::string_view expression) {
+TextPattern regex_pattern(std::string_view expression) {
   constexpr uint32_t kOptions = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
   const std::string source = with_unicode_spaces(expression);
   int error = 0;
@@ -87,7 +87,7 @@ Pattern regex_pattern(std::string_view expression) {
   return [code](std::string_view text) { return find_all(*code, text); };
 }
 
-Pattern character_pattern(bool (*is_sought)(char32_t)) {
+TextPattern character_pattern(bool (*is_sought)(char32_t)) {
   return [is_sought](std::string_view text) {
     std::vector<Match> matches;
     for_each_character(text, [&](char32_t code, std::string_view bytes) {
@@ -98,12 +98,12 @@ Pattern character_pattern(bool (*is_sought)(char32_t)) {
   };
 }
 
-Pattern read_pattern(const Json& description) {
+TextPattern read_pattern(const Json& description) {
   if (description.find("Regex") != nullptr) return regex_pattern(description.get<std::string>("Regex"));
   return literal_pattern(description.get<std::string>("String"));
 }
 
-std::string replaced(std::string_view text, const Pattern& pattern, std::string_view replacement) {
+std::string replaced(std::string_view text, const TextPattern& pattern, std::string_view replacement) {
   std::string result;
   size_t at = 0;
   for (const Match& match : pattern(text)) {

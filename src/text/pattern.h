@@ -15,15 +15,15 @@ struct Match {
 };
 
 /// Gives the matches in order. The text must be UTF-8.
-using Pattern = std::function<std::vector<Match>(std::string_view text)>;
+using TextPattern = std::function<std::vector<Match>(std::string_view text)>;
 
-Pattern literal_pattern(std::string sought);
-Pattern regex_pattern(std::string_view expression);
+TextPattern literal_pattern(std::string sought);
+TextPattern regex_pattern(std::string_view expression);
 /// Each such character is a match of its own.
-Pattern character_pattern(bool (*is_sought)(char32_t));
+TextPattern character_pattern(bool (*is_sought)(char32_t));
 /// From {"String": ...} or {"Regex": ...}.
-Pattern read_pattern(const Json& description);
+TextPattern read_pattern(const Json& description);
 
-std::string replaced(std::string_view text, const Pattern& pattern, std::string_view replacement);
+std::string replaced(std::string_view text, const TextPattern& pattern, std::string_view replacement);
 
 }  // namespace gradine::internal

@@ -32,7 +32,7 @@ bool joins(Behavior behavior, bool left, bool right) {
 }
 
 /// The delimiters are the matches, or with `invert` what lies between them.
-PreTokenizer split(Pattern pattern, Behavior behavior, bool invert = false) {
+PreTokenizer split(TextPattern pattern, Behavior behavior, bool invert = false) {
   return [pattern = std::move(pattern), behavior, invert](Piece piece, const TakePiece& take) {
     size_t begin = 0, end = 0;  // of the word so far
     bool ends_in_delimiter = false;

@@ -33,8 +33,8 @@ inline constexpr std::string_view kQwen2Words = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|
 
 /// What to do about bytes that are not UTF-8. A stream keeps them, as the next token may complete their character.
 enum class BrokenBytes : uint8_t { kReplace, kKeep };
-using Decoder = std::function<std::string(std::vector<std::string> tokens, BrokenBytes)>;
-Decoder read_decoder(const Json& description);
+using TokenDecoder = std::function<std::string(std::vector<std::string> tokens, BrokenBytes)>;
+TokenDecoder read_decoder(const Json& description);
 
 // What the stages share.
 

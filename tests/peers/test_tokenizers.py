@@ -49,7 +49,8 @@ def bpe_trainer(special_tokens=MARKS, **options):
 def byte_level(*steps, marks=MARKS, suffix="", ignore_merges=False, **stages):
     trainer = bpe_trainer(marks, initial_alphabet=BYTES.alphabet(), end_of_word_suffix=suffix)
     model = models.BPE(ignore_merges=ignore_merges, unk_token=marks[-1])
-    return trained(model, trainer, pre_tokenizer=pre_tokenizers.Sequence([*steps]), decoder=decoders.ByteLevel(), **stages)
+    splitting = pre_tokenizers.Sequence([*steps])
+    return trained(model, trainer, pre_tokenizer=splitting, decoder=decoders.ByteLevel(), **stages)
 
 
 def by_characters(fuse_unk=True, **stages):

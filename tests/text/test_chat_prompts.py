@@ -43,6 +43,12 @@ def test_a_template_file_wins_over_the_configuration(folder_with, llama_like):
         assert Tokenizer(folder).chat_prompt(CHAT) == expected
 
 
+def test_a_long_chat_fits_the_budget_even_if_the_template_rebuilds_its_list(folder_with, llama_like):
+    template = "{% set n = namespace(all=[]) %}{% for m in messages %}{% set n.all = n.all + [m] %}{% endfor %}"
+    folder = folder_with(tokenizer_json=llama_like, chat_template_jinja=template + "{{ n.all | length }}")
+    assert Tokenizer(folder).chat_prompt(CHAT * 400) == "800"
+
+
 def test_a_model_without_a_template_says_so(llama):
     with pytest.raises(ValueError, match="has no chat template"):
         llama.chat_prompt(CHAT)

@@ -1,6 +1,7 @@
 """Encoding, decoding and loading, on vocabularies that are small enough to work out by hand."""
 
 import copy
+import pickle
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +41,17 @@ def test_a_word_list_follows_its_configuration_and_may_come_from_windows(folder_
         vocab_txt="\ufeff" + WORDS.replace("\n", "\r\n"), tokenizer_config_json={"do_lower_case": False}
     )
     assert Tokenizer(folder / "vocab.txt").encode("[PAD]Café", add_special=False) == [0, 9]
+
+
+def test_added_tokens_come_from_either_companion(folder_with):
+    config = {"added_tokens_decoder": {"14": {"content": "<end>", "special": True}}}
+    bert = Tokenizer(folder_with(vocab_txt=WORDS, tokenizer_config_json=config, added_tokens_json={"<new>": 15}))
+    assert bert.encode("a<end><new>") == [2, 12, 14, 15, 3]
+    assert bert.decode([12, 14, 15], skip_special=True) == "a <new>"
+
+
+def test_a_tokeniser_can_be_pickled(gpt):
+    assert pickle.loads(pickle.dumps(gpt)).encode("abc") == gpt.encode("abc")
 
 
 def test_earlier_merges_go_first_and_equal_ones_from_the_left(gpt):

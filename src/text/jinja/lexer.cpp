@@ -13,6 +13,9 @@ namespace {
 
 using Kind = Token::Kind;
 
+/// A rendering's budget takes the use of a name as one step.
+constexpr size_t kLongestName = 128;
+
 bool is_digit(char32_t code) { return code >= '0' && code <= '9'; }
 bool is_in_name(char32_t code) { return code < 0x80 && is_word(code); }
 
@@ -101,7 +104,9 @@ class Lexer {
       if (rest_.size() > 1 && rest_[0] == '.' && is_digit(rest_[1])) refuse("decimal fractions are not supported");
       return;
     }
-    if (const std::string_view name = take_while(is_in_name); !name.empty()) return add(Kind::kWord, name);
+    const std::string_view name = take_while(is_in_name);
+    if (name.size() > kLongestName) refuse(fmt::format("a name has over {} letters", kLongestName));
+    if (!name.empty()) return add(Kind::kWord, name);
     for (const char* symbol : {"==", "!=", "<=", ">=", "//", "**"}) {
       if (accept(symbol)) return add(Kind::kWord, symbol);
     }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kLongestSource = 1 << 18;
 constexpr int kDeepest = 32;
-constexpr size_t kBaseBudget = 1 << 23;
+constexpr size_t kBaseBudget = 1 << 22;
 constexpr size_t kBudgetPerByte = 128;
 
 enum class Flow : uint8_t { kNext, kBreak, kContinue };

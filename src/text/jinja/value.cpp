@@ -204,17 +204,18 @@ Value operate(std::string_view symbol, const Value& left, const Value& right, Bu
     budget.spend(std::min(left.weight(), right.weight()));
     return (left == right) == (symbol == "==");
   }
+  if (symbol == "+" && left.list() != nullptr && right.list() != nullptr) {
+    budget.spend(Value().weight(), left.length() + right.length());  // the items themselves are shared
+    List both = *left.list();
+    both.insert(both.end(), right.list()->begin(), right.list()->end());
+    return both;
+  }
   budget.spend(left.weight() + right.weight());
   if (symbol == "<" || symbol == ">=") return is_less(left, right) == (symbol == "<");
   if (symbol == ">" || symbol == "<=") return is_less(right, left) == (symbol == ">");
   if (symbol == "in" || symbol == "not in") return contains(right, left) == (symbol == "in");
   if (symbol == "~") return left.text() + right.text();
   if (symbol == "+" && left.string() != nullptr) return *left.string() + right.as_string();
-  if (symbol == "+" && left.list() != nullptr && right.list() != nullptr) {
-    List both = *left.list();
-    both.insert(both.end(), right.list()->begin(), right.list()->end());
-    return both;
-  }
   if (symbol == "*" && left.string() != nullptr) {
     const size_t count = std::max<int64_t>(right.as_integer(), 0);
     budget.spend(left.weight(), count);
