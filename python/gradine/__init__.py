@@ -1,12 +1,14 @@
 """Lazy tensors, autograd and a fusing compiler, with tinygrad's API."""
 
-from gradine import nn
+from gradine import hub, models, nn
 from gradine._core import Error, __version__
 from gradine.device import Device
 from gradine.dtype import dtypes
-from gradine.helpers import Context, GlobalCounters, getenv
+from gradine.helpers import Context, GlobalCounters, fetch, getenv
+from gradine.image import load_image
 from gradine.jit import TinyJit, function
 from gradine.tensor import Tensor
+from gradine.tokenizer import Tokenizer
 from gradine.variable import Variable
 
 __all__ = [
@@ -16,10 +18,15 @@ __all__ = [
     "GlobalCounters",
     "Tensor",
     "TinyJit",
+    "Tokenizer",
     "Variable",
     "__version__",
     "dtypes",
+    "fetch",
     "function",
     "getenv",
+    "hub",
+    "load_image",
+    "models",
     "nn",
 ]

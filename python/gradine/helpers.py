@@ -1,4 +1,4 @@
-"""Settings, counters, and small conveniences for scripts."""
+"""Settings, counters, downloads, and small conveniences for scripts."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from gradine import _core
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 T = TypeVar("T")
 
@@ -33,6 +36,35 @@ def colored(st: str, color: str | None, background: bool = False) -> str:
         return st
     hue = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"].index(color.lower())
     return f"\x1b[{(40 if background else 30) + (60 if color.isupper() else 0) + hue}m{st}\x1b[0m"
+
+
+def fetch(
+    url: str,
+    name: Path | str | None = None,
+    subdir: str | None = None,
+    gunzip: bool = False,
+    allow_caching: bool = True,
+    headers: Mapping[str, str] = {},
+    sha256: str | None = None,
+    extract: bool = False,
+) -> Path:
+    """Downloads `url` unless it is in the cache, and gives the file's path. One that begins with / or . is a path.
+
+    `name` is a name in the cache, or where to put the file if it is a `Path` or has a slash. `sha256` is what the file
+    must hash to, after `gunzip`. With `extract` the file is a tar archive, and the result is a folder of its members.
+    """
+    from pathlib import Path  # late, to keep `import gradine` quick
+
+    if url.startswith(("/", ".")):
+        return Path(url)
+    if isinstance(name, os.PathLike):
+        name = os.path.join(".", name)
+    path = Path(_core.hub.fetch(url, name, subdir, gunzip, allow_caching, list(headers.items()), sha256))
+    if not extract:
+        return path
+    from gradine._extract import extracted  # tarfile is slow to import
+
+    return extracted(path)
 
 
 class _Scopes(threading.local):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from gradine._core import Handle, ops
 from gradine._tensor.arguments import Number, Operand, Size, Sizes, unpacked
 from gradine.dtype import DTypeLike, dtypes
+from gradine.helpers import fetch
 
 if TYPE_CHECKING:
     from gradine.tensor import Tensor
@@ -59,6 +60,13 @@ class Factories(Handle):
     ) -> Tensor:
         """A tensor whose values are unspecified."""
         return _make(ops.empty, unpacked(shape), dtype=dtype, device=device, requires_grad=requires_grad)
+
+    @staticmethod
+    def from_url(url: str, gunzip: bool = False, **kwargs: Any) -> Tensor:
+        """The bytes of a file that `fetch` downloads, on the device DISK. It takes `dtype` and `device`."""
+        from gradine.tensor import Tensor  # which is made from this class
+
+        return Tensor(fetch(url, gunzip=gunzip), **kwargs)
 
     @staticmethod
     def arange(

@@ -1,6 +1,6 @@
-"""Layers, optimisers (`nn.optim`) and tensors by name (`nn.state`)."""
+"""Layers, optimisers (`nn.optim`), tensors by name (`nn.state`) and data sets (`nn.datasets`)."""
 
-from gradine.nn import optim, state
+from gradine.nn import datasets, optim, state
 from gradine.nn.layers import Conv1d, Conv2d, ConvTranspose1d, ConvTranspose2d, Embedding, Linear, LSTMCell
 from gradine.nn.norms import BatchNorm, GroupNorm, InstanceNorm, LayerNorm, LayerNorm2d, RMSNorm
 
@@ -22,6 +22,7 @@ __all__ = [
     "LayerNorm2d",
     "Linear",
     "RMSNorm",
+    "datasets",
     "optim",
     "state",
 ]
