@@ -21,6 +21,7 @@ struct Settings {
   int debug = 0;                          ///< DEBUG: 2 prints each kernel with its speed, and 4 its code.
   bool jit = true;                        ///< JIT: whether jitted functions capture and replay.
   bool winograd = true;                   ///< WINO: whether convolutions may use Winograd's transform.
+  bool integer_dot = true;                ///< INT_DOT: whether inputs may be rounded to multiply quantised weights.
   int beam = 0;                           ///< BEAM: the width of the search for each kernel's schedule, or 0 for none.
   int beam_seconds = 5;                   ///< BEAM_SECONDS: how long that may take for one kernel, or 0 for no limit.
   bool training = false;                  ///< TRAINING: whether dropout and batch norm are in training mode.

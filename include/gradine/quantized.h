@@ -25,8 +25,8 @@ BlockSize block_size(Quantization type);
 Tensor dequantize(const Tensor& blocks, Quantization type);
 
 /// The weights of a linear layer that is not trained, (outputs, inputs), laid out so that one row of inputs or many are
-/// multiplied at full speed. They keep their size, and are decoded in the kernel that multiplies. All arithmetic is
-/// float32, so the result is that of the decoded weights.
+/// multiplied at full speed. They keep their size, and are decoded in the kernel that multiplies. Sums are
+/// float32. Against quantised weights, a single row of inputs is first rounded to 16 bits, unless INT_DOT is 0.
 class PackedMatrix {
  public:
   /// Of any float dtype.

@@ -126,6 +126,27 @@ LlvmValue emit_shift(LlvmBuilder& builder, const Node& node, const LlvmValue& a,
   return arithmetic ? shifted : builder.select(fits, shifted, like(a, 0));
 }
 
+/// LLVM knows this form, and makes one instruction of it where there is one.
+LlvmValue emit_dot_pairs(LlvmBuilder& builder, const LlvmValue& a, const LlvmValue& b) {
+  const int64_t width = std::max<int64_t>(a.width, 1);
+  const auto halves = [&](const LlvmValue& words) {
+    const std::string instruction = fmt::format("bitcast {} to {}", words.typed(), llvm_type(DType::kInt16, 2 * width));
+    return builder.convert("sext", builder.pure(DType::kInt16, 2 * width, words.depth, instruction), DType::kInt32);
+  };
+  const LlvmValue products = builder.binary("mul", halves(a), halves(b));
+  const auto alternate = [&](int64_t first) {
+    if (a.width == 0) return builder.extract(products, first);
+    std::string picks;
+    for (int64_t lane = 0; lane < width; ++lane)
+      picks += fmt::format("{}i32 {}", lane == 0 ? "" : ", ", first + 2 * lane);
+    return builder.pure(
+        DType::kInt32, width, products.depth,
+        fmt::format("shufflevector {}, {} poison, <{} x i32> <{}>", products.typed(), products.type(), width, picks));
+  };
+  const LlvmValue low = alternate(0);
+  return builder.binary("add", low, alternate(1));
+}
+
 LlvmValue emit_integer(LlvmBuilder& builder, const Node& node, const LlvmValue& a, const LlvmValue& b) {
   const bool signs = is_signed(a.dtype);
   switch (node.op()) {
@@ -137,6 +158,7 @@ LlvmValue emit_integer(LlvmBuilder& builder, const Node& node, const LlvmValue& 
     case Op::kMod: return emit_division(builder, node, a, b);
     case Op::kShl:
     case Op::kShr: return emit_shift(builder, node, a, b);
+    case Op::kDotPairs: return emit_dot_pairs(builder, a, b);
     case Op::kMax: return builder.select(builder.compare(signs ? "sgt" : "ugt", a, b), a, b);
     case Op::kMin: return builder.select(builder.compare(signs ? "slt" : "ult", a, b), a, b);
     case Op::kLess: return builder.compare(signs ? "slt" : "ult", a, b);

@@ -45,6 +45,10 @@ bool sums_over_taps(const Node& reduction) {
   return below->is(Op::kUnslide) && reduction.as<Combiner>().op == Op::kAdd;
 }
 
+bool asks_for_row_major(const Node& node) {
+  return node.is(Op::kContiguous) && std::holds_alternative<Value>(node.payload());
+}
+
 class Fuser {
  public:
   Fuser(const Nodes& inputs, const Nodes& outputs) {
@@ -58,7 +62,6 @@ class Fuser {
     const Nodes order = topological_order(outputs_);
     for (const Node& node : order) {
       if (node.is(Op::kScatter)) row_major_.insert(without_reshapes(node[0]));
-      if (node.is(Op::kContiguous) && std::holds_alternative<Value>(node.payload())) row_major_.insert(node);
     }
     const std::vector<Group> groups = form_groups(order, choose_stored(order, outputs_));
     wanted_ = row_major_;
@@ -107,7 +110,8 @@ class Fuser {
       builder.fix(member, values.back());
     }
 
-    const Layout best = choose_layout(shape, kernel, values);
+    const Layout best =
+        std::ranges::any_of(group.members, asks_for_row_major) ? Layout{shape} : choose_layout(shape, kernel, values);
     for (size_t i = 0; i < values.size(); ++i) {
       const Node& member = group.members[i];
       if (!wanted_.contains(member)) continue;

@@ -31,8 +31,9 @@ struct Facts {
   bool padded = false;     // for a window
   bool in_sum = false;     // only movement ops lie between it and a sum
   bool is_factor = false;  // only movement ops lie between it and a product that is summed
-  bool unslid = false;     // and one of them is a kUnslide
-  int size = 0;            // of the kernel that it is the root of
+  bool in_unpacking = false;
+  bool unslid = false;  // and one of them is a kUnslide
+  int size = 0;         // of the kernel that it is the root of
 };
 
 bool is_sum(const Node& node) { return node.is(Op::kReduce) && node.as<Combiner>().op == Op::kAdd; }
@@ -90,6 +91,12 @@ class Chooser {
     }
   }
 
+  /// Quantised weights are decoded while a product stages them.
+  static bool unpacks(const Node& node, const Facts& facts) {
+    return facts.in_unpacking || (facts.is_factor && facts.decodes && facts.cost <= 2 * kCheapExpansion &&
+                                  3 * facts.largest_read < bytes_of(node));
+  }
+
   bool should_store(const Node& node, const Facts& facts) {
     // A window's gradient sums over its taps. Joined with the sum before it, that makes one contraction.
     if (is_sum(node) && facts.in_sum && facts.unslid && facts.uses == 1) return false;
@@ -103,10 +110,7 @@ class Chooser {
     if (!facts.reused || is_movement(node.op()) || max_numel(node.shape()) == 1) return false;
     const bool only_widens = node.is(Op::kCast) && facts.cost == 1;
     const bool spreads = 4 * facts.reads < static_cast<double>(max_numel(node.shape()));  // such as a mask
-    // Quantised weights are decoded while a product stages them.
-    const bool unpacks =
-        facts.is_factor && facts.decodes && facts.cost <= kCheapExpansion && 3 * facts.largest_read < bytes_of(node);
-    return !only_widens && !unpacks && !(spreads && facts.cost <= kCheap);
+    return !only_widens && !unpacks(node, facts) && !(spreads && facts.cost <= kCheap);
   }
 
   void decide(const Node& node) {
@@ -133,6 +137,7 @@ class Chooser {
       below.in_sum = (is_sum(node) && stored_.contains(node)) || (passes && facts.in_sum);
       below.is_factor =
           facts.uses == 1 && (moves ? facts.is_factor && !node.is(Op::kSlide) : node.is(Op::kMul) && facts.in_sum);
+      below.in_unpacking |= facts.in_unpacking || (facts.reused && !moves && unpacks(node, facts));
       below.unslid = passes && (facts.unslid || node.is(Op::kUnslide));
     }
     if (!node.is(Op::kScatter)) return;

@@ -102,6 +102,10 @@ uint64_t integer_op(Op op, uint64_t a, uint64_t b, DType dtype) {
     case Op::kAnd: return a & b;
     case Op::kOr: return a | b;
     case Op::kXor: return a ^ b;
+    case Op::kDotPairs: {
+      const auto half = [](uint64_t word, unsigned shift) { return int64_t{static_cast<int16_t>(word >> shift)}; };
+      return static_cast<uint64_t>(half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16));
+    }
     case Op::kShl: return b < 64 ? a << b : 0;
     case Op::kShr:
       if (is_signed) return static_cast<uint64_t>(static_cast<int64_t>(a) >> std::min<uint64_t>(b, 63));

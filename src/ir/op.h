@@ -48,8 +48,9 @@ enum class Op : uint8_t {
   kAnd,
   kOr,
   kXor,
-  kShl,  // a count that is negative or past the width shifts everything out
-  kShr,  // arithmetic for signed dtypes
+  kShl,       // a count that is negative or past the width shifts everything out
+  kShr,       // arithmetic for signed dtypes
+  kDotPairs,  // each int32 is two int16: the product of the low ones plus that of the high ones
   kLess,
   kLessEqual,
   kEqual,
@@ -90,7 +91,7 @@ enum class Op : uint8_t {
 constexpr int kOpCount = static_cast<int>(Op::kShuffle) + 1;
 
 /// The dtypes that an op's operands may have.
-enum class Domain : uint8_t { kAny, kNumber, kFloat, kInteger, kBits };
+enum class Domain : uint8_t { kAny, kNumber, kFloat, kInteger, kBits, kInt32 };
 
 /// The stages in which an op may appear, as bits.
 enum Stage : uint8_t { kTensorGraph = 1, kKernel = 2, kLoopNest = 4, kLegalNest = 8 };

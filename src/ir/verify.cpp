@@ -106,6 +106,7 @@ bool admits(Domain domain, DType dtype) {
     case Domain::kNumber: return dtype != DType::kBool;
     case Domain::kFloat: return is_float(dtype);
     case Domain::kInteger: return is_int(dtype);
+    case Domain::kInt32: return dtype == DType::kInt32;
     case Domain::kBits: return !is_float(dtype);
     default: return true;
   }

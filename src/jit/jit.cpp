@@ -39,7 +39,7 @@ std::string signature_of(const Jit::Values& arguments) {
     add(tensor.dtype(), reinterpret_cast<uintptr_t>(tensor.cell()->device()), tensor.requires_grad());
   }
   const Settings& now = settings();
-  add(now.training, now.default_float, now.sum_dtype.value_or(DType::kBool), now.device.size());
+  add(now.training, now.integer_dot, now.default_float, now.sum_dtype.value_or(DType::kBool), now.device.size());
   return text + now.device + plan_settings() + arguments.rest;
 }
 

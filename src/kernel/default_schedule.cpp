@@ -119,6 +119,9 @@ class StreamScheduler {
     int64_t vectors = work_ > 40 || scattered ? 1 : (kernel_.reductions.empty() && work_ > 8 ? 2 : 4);
     while (vectors > 1 && along.extent() % (vectors * lanes_) != 0 && along.extent() < 8 * vectors * lanes_)
       vectors /= 2;
+    // A panel is read once, from front to back.
+    if (!scattered && along.role == Role::kParallel && !kernel_.reductions.empty() && along.extent() == 2 * lanes_)
+      vectors = 2;
     auto covering = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(along.extent())));
     // A tile that spans a short row knows the masks at the row's ends.
     const auto is_masked = [&](const Access& access) {

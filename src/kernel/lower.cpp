@@ -262,7 +262,7 @@ class Lowering {
   }
 
   Block innermost(const Scope& scope) const {
-    Block block = prefetch_steady_factors(kernel_, schedule_, scope.counters);
+    Block block = prefetch_weights(kernel_, schedule_, scope.counters);
     for (const Span& span : prefetched_) append(block, prefetch(span, schedule_, scope.counters));
     block.push_back(kernel_.reductions.empty() ? write_outputs(scope, {}) : accumulate(scope));
     return block;

@@ -57,6 +57,37 @@ Block prefetch_factor(const Kernel& kernel, const Schedule& schedule, const Node
                                             : Block{};
 }
 
+/// The buffers that a reduction reads once, in panels as wide as its tile: (panels, terms, lanes).
+Block prefetch_panels(const Kernel& kernel, const Schedule& schedule, const Nodes& counters) {
+  constexpr int64_t kBytesAhead = 1024;
+  const std::vector<int> parallel = kernel.axes_with(Role::kParallel);
+  const std::vector<Loop>& loops = schedule.loops();
+  if (parallel.size() != 2 || kernel.reductions.empty() || !schedule.stagings().empty()) return {};
+  const Axis& panels = kernel.axes[parallel[0]];
+  const Axis& lanes = kernel.axes[parallel[1]];
+  const auto reduces = [&](const Loop& loop) { return kernel.axes[loop.axis].role == Role::kReduce; };
+  const size_t level = std::ranges::find_if(loops, reduces) - loops.begin();
+  const auto is_panel = [&](const Loop& loop) { return loop.axis == parallel[0]; };
+  if (loops.back().axis != parallel[1] || loops.back().extent != lanes.extent() ||
+      std::ranges::any_of(std::span(loops).subspan(level), is_panel))
+    return {};
+  Node panel = integer(0);
+  for (size_t i = 0; i < level; ++i) panel = is_panel(loops[i]) ? panel + counters[i] * loops[i].stride : panel;
+
+  Block block;
+  NodeSet seen;
+  for (const Reduction& reduction : kernel.reductions) {
+    for (const Node& read : find_all(reduction.value, Op::kLoad)) {
+      const int64_t size = distance(read, panels);
+      if (distance(read, lanes) != 1 || size * panels.extent() != elements(read[0]) || !seen.insert(read[0]).second)
+        continue;
+      const int64_t ahead = kBytesAhead / itemsize(read.dtype());
+      append(block, prefetch({read[0], panel * size + ahead, size}, schedule, counters, level));
+    }
+  }
+  return block;
+}
+
 }  // namespace
 
 Block prefetch(const Span& span, const Schedule& schedule, const Nodes& counters, size_t level) {
@@ -75,8 +106,8 @@ Block prefetch(const Span& span, const Schedule& schedule, const Nodes& counters
   return block;
 }
 
-Block prefetch_steady_factors(const Kernel& kernel, const Schedule& schedule, const Nodes& counters) {
-  Block block;
+Block prefetch_weights(const Kernel& kernel, const Schedule& schedule, const Nodes& counters) {
+  Block block = prefetch_panels(kernel, schedule, counters);
   for (int operand = 0; operand < std::ssize(stageable_operands(kernel)); ++operand)
     append(block, prefetch_factor(kernel, schedule, counters, operand));
   return block;

@@ -17,7 +17,7 @@ struct Span {
 Block prefetch(const Span& span, const Schedule& schedule, const Nodes& counters, size_t level = 0);
 
 /// Weights come from far away when a block of them is first used, and from cache while rows reuse it. This is the part
-/// of the next block that goes with one step.
-Block prefetch_steady_factors(const Kernel& kernel, const Schedule& schedule, const Nodes& counters);
+/// of the next block that goes with one step. Weights in panels that are used only once are fetched a fixed way ahead.
+Block prefetch_weights(const Kernel& kernel, const Schedule& schedule, const Nodes& counters);
 
 }  // namespace gradine::internal

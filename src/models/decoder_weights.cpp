@@ -70,15 +70,16 @@ class Loader {
       config_.vocabulary = embedding->second.sizes[0];
     if (left_.contains("rope_freqs.weight")) slow_down(floats("rope_freqs.weight", {std::ssize(config_.frequencies)}));
     const PackedMatrix tokens = pack(take(names_.tokens + ".weight", {config_.vocabulary, config_.width}));
+    // A matrix is in memory twice while it is packed, so the two large ones go first.
+    const bool is_tied = may_tie && !has(names_.head);
+    const PackedMatrix head =
+        is_tied ? tokens : pack(take(names_.head + ".weight", {config_.vocabulary, config_.width}));
     std::optional<Tensor> positions;
     if (config_.frequencies.empty()) positions = floats(names_.positions + ".weight", {config_.context, config_.width});
     std::vector<DecoderBlock> blocks;
     while (std::ssize(blocks) < config_.layers)
       blocks.push_back(block(fmt::format("{}.{}.", names_.block, blocks.size())));
     const Norm last = norm(names_.norm, config_.width);
-    const bool is_tied = may_tie && !has(names_.head);
-    const PackedMatrix head =
-        is_tied ? tokens : pack(take(names_.head + ".weight", {config_.vocabulary, config_.width}));
     check_none_left();
     return {config_, tokens, positions, std::move(blocks), last, head};
   }

@@ -28,9 +28,9 @@ Tensor random_blocks(int64_t rows, int64_t blocks, Quantization type) {
   return Tensor::from(bytes, {rows, blocks, size});
 }
 
-void expect_close(const Tensor& actual, const Tensor& expected) {
+void expect_close(const Tensor& actual, const Tensor& expected, double share = 1e-5) {
   ASSERT_EQ(actual.shape(), expected.shape());
-  const auto tolerance = 1e-5 * expected.abs().max().item<double>();
+  const auto tolerance = share * expected.abs().max().item<double>();
   EXPECT_THAT(actual.to_vector<float>(),
               testing::Pointwise(testing::FloatNear(tolerance), expected.to_vector<float>()));
 }
@@ -40,7 +40,11 @@ void expect_acts_as(const PackedMatrix& matrix, const Tensor& weights) {
   const Tensor x = Tensor::randn({13, matrix.inputs()}).realize();
   const Tensor expected = x.matmul(weights.T()).realize();
   expect_close(matrix(x), expected);
-  expect_close(matrix(x[3]), expected[3]);
+  expect_close(matrix(x[3]), expected[3], 1e-4);
+  {
+    const Context exact("INT_DOT", 0);
+    expect_close(matrix(x[3]), expected[3], 2e-6);
+  }
   const Dim count = Variable("count", 1, 13).bind(7);
   expect_close(matrix(x[Slice{0, count}]).pad_to(expected.shape())[Slice{0, 7}], expected[Slice{0, 7}]);
   const Tensor indices = Tensor::from<int32_t>({36, 0, -2, 17});
@@ -60,7 +64,7 @@ TEST_P(EachQuantization, NoProductStoresTheDecodedWeights) {
     const Tensor x = Tensor::ones({count, 1024}).realize();
     reset_counters();
     matrix(x).realize();
-    EXPECT_LT(counters().bytes, 256 * 1024 * 3) << count;
+    EXPECT_LT(counters().bytes, 256 * 1024 * 3 / 2) << count;
   }
 }
 
@@ -82,6 +86,18 @@ TEST(Quantized, ABlockOfQ4HoldsItsLowNibblesFirst) {
   block[3] = 0xF0;
   const Tensor values = dequantize(Tensor::from(block, {1, 18}), kQ4_0);
   EXPECT_THAT(values[Tensor::from<int32_t>({0, 1, 16, 17})].to_vector<float>(), ElementsAre(0, -16, 0, 14));
+}
+
+TEST(Quantized, RoundedInputsKeepZerosAndNaNOnEveryDevice) {
+  for (const char* device : {"CPU", "INTERP"}) {
+    const Context context("DEV", device);
+    const Tensor blocks = random_blocks(5, 2, kQ8_0);
+    const PackedMatrix matrix(blocks, kQ8_0);
+    const Tensor x = Tensor::cat({Tensor::zeros({32}), Tensor::linspace(-1e-20, 1e-20, 32)});
+    expect_close(matrix(x), dequantize(blocks, kQ8_0).matmul(x), 1e-4);
+    x.set({3}, std::numeric_limits<double>::quiet_NaN());
+    EXPECT_TRUE(matrix(x).isnan().all().item<bool>());
+  }
 }
 
 TEST(Quantized, AGradientFlowsToOneRowOfInputs) {

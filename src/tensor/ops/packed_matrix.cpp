@@ -1,8 +1,9 @@
 // The rows of a packed matrix lie in panels two vectors wide: (panels, ..., rows of a panel). A product then reads it
 // from front to back, with each lane working on a row of its own.
 #include <algorithm>
-#include <array>
+#include <limits>
 
+#include "gradine/context.h"
 #include "gradine/quantized.h"
 #include "runtime/device.h"
 #include "support/arithmetic.h"
@@ -37,33 +38,34 @@ Tensor multiply_many(const Tensor& weights, const Tensor& x) {
   Shape shape = weights.shape();
   shape[0] = shape[1] = 1;
   shape.insert(shape.begin(), x.size(0));
-  return contract(kOp, x.reshape(shape), weights.unsqueeze(0), weights.ndim() - 2);
+  return primitive::row_major(contract(kOp, x.reshape(shape), weights.unsqueeze(0), weights.ndim() - 2));
 }
 
-Tensor fused_add(const Tensor& a, const Tensor& b, const std::optional<Tensor>& sum) {
-  return sum ? elementwise(kOp, Op::kFma, {a, b, *sum}) : a * b;
-}
-
-/// One row of inputs leaves nothing to share the cost of decoding. So a code is only masked, not moved down, and a
-/// group is scaled once it has been summed: three instructions for a vector of weights.
+/// One row of inputs leaves nothing to share the cost of decoding. So they are rounded to 16 bits, in steps of each
+/// group's own, and codes are multiplied as integers, two to a lane. A group is scaled once it has been summed.
 Tensor multiply_one(const Groups& groups, const Tensor& x) {
+  constexpr double kSteps = 32767;
   const Tensor scale = groups.scale();
   const Tensor inputs = x.reshape({scale.size(-2), scale.size(-1), groups.size()});
-  const Tensor totals = inputs.sum(-1);
-  std::array<std::optional<Tensor>, 4> sums;  // by byte, so each has a factor of its own
-  if (groups.zero() != 0) sums[0] = totals * -groups.zero();
+  const Tensor peak = inputs.abs().max(-1, kKeepDim).maximum(std::numeric_limits<float>::min());
+  const Tensor rounded = (inputs / peak * kSteps).round().cast(DType::kInt32).contiguous();
+  const Tensor totals = rounded.sum(-1);
+  // A mask leaves a word's first and third codes in its halves, or after a shift, its second and fourth.
+  const Tensor fours = rounded.unflatten(-1, {-1, 2, 2});
+  const Tensor pairs =
+      ((fours[{kEllipsis, 0, Slice{}}] & 0xFFFF) | (fours[{kEllipsis, 1, Slice{}}] << 16)).contiguous();
+  Tensor sum = totals * -groups.zero();
   for (int64_t word = 0; word < groups.size() / 4; ++word) {
     const Tensor codes = groups.codes(word);
-    for (int byte = 0; byte < 4; ++byte) {
-      const Tensor code = byte == 3 ? codes >> 24 : codes & (0xFF << (8 * byte));
-      const Tensor weight = code.bitcast(DType::kInt32).cast(DType::kFloat32);
-      sums[byte] = fused_add(weight, inputs[{kEllipsis, 4 * word + byte}], sums[byte]);
+    for (const int odd : {0, 1}) {
+      const Tensor two = ((codes >> (8 * odd)) & 0x00FF00FF).bitcast(DType::kInt32);
+      sum = sum + elementwise(kOp, Op::kDotPairs, {two, pairs[{kEllipsis, word, odd}]});
     }
   }
-  const Tensor down = primitive::constant(1.0 / 256, DType::kFloat32);
-  const Tensor sum = fused_add(fused_add(*sums[2], down, sums[1]), down, *sums[0] + *sums[3]);
   const std::optional<Tensor> offset = groups.offset();
-  return (offset ? fused_add(*offset, totals, sum * scale) : sum * scale).sum({-2, -1}).unsqueeze(0);
+  const Tensor scaled = sum.cast(DType::kFloat32) * scale;
+  const Tensor terms = offset ? scaled + *offset * totals.cast(DType::kFloat32) : scaled;
+  return (terms * (peak.squeeze(-1) * (1 / kSteps))).sum({-2, -1}).unsqueeze(0);
 }
 
 }  // namespace
@@ -92,7 +94,8 @@ Tensor PackedMatrix::operator()(const Tensor& x) const {
   const Tensor flat = x.cast(DType::kFloat32).reshape({count, inputs_});
   const std::vector<Tensor> rows = by_rows(parts);
   Tensor product = multiply_many(type_ ? Groups(rows, *type_).values() : rows[0].cast(DType::kFloat32), flat);
-  if (type_ && count == 1) product = primitive::with_gradient_of(multiply_one(Groups(rows, *type_), flat), product);
+  if (type_ && count == 1 && settings().integer_dot)
+    product = primitive::with_gradient_of(multiply_one(Groups(rows, *type_), flat), product);
   return narrow(product.flatten(1), 1, 0, outputs_).reshape(with_size(x.shape(), x.ndim() - 1, outputs_));
 }
 
