@@ -1,6 +1,8 @@
 #include "io/strided.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <memory>
 
 namespace gradine::internal {
@@ -15,6 +17,11 @@ struct Walk {
 
 template <int kWidth>
 void copy_plane(const char* from, char* to, Walk rows, Walk columns) {
+  if (columns.from == kWidth) {
+    for (int64_t row = 0; row < rows.size; ++row)
+      std::memcpy(to + row * rows.to, from + row * rows.from, columns.size * kWidth);
+    return;
+  }
   // In a transpose, a tile keeps the lines of both sides in the cache.
   constexpr int64_t kTile = 32;
   for (int64_t top = 0; top < rows.size; top += kTile) {
@@ -35,16 +42,17 @@ void copy_walks(const char* from, char* to, std::span<const Walk> walks) {
     copy_walks<kWidth>(from + i * walks[0].from, to + i * walks[0].to, walks.subspan(1));
 }
 
-template <int kWidth>
+template <class Word>
 void gather(const char* from, std::span<char> to, std::vector<Walk> walks, bool swaps_bytes) {
+  constexpr int kWidth = sizeof(Word);
   while (walks.size() < 2) walks.insert(walks.begin(), {1, 0, 0});
   // The plane is that of the axis along which writes are consecutive, and the one along which reads are closest.
   std::iter_swap(std::ranges::min_element(walks.begin(), walks.end() - 1, {}, &Walk::from), walks.end() - 2);
   copy_walks<kWidth>(from, to.data(), walks);
   for (size_t i = 0; swaps_bytes && i < to.size(); i += kWidth) {
-    uint64_t word = 0;
+    Word word;
     std::memcpy(&word, &to[i], kWidth);
-    word = __builtin_bswap64(word) >> (64 - 8 * kWidth);
+    word = static_cast<Word>(__builtin_bswap64(word) >> (64 - 8 * kWidth));
     std::memcpy(&to[i], &word, kWidth);
   }
 }
@@ -72,8 +80,9 @@ Tensor load_distinct(const Strided& array, const Source& storage, std::string_vi
 
   const auto memory = std::make_unique_for_overwrite<char[]>(bytes);
   const std::span<char> ordered(memory.get(), bytes);
-  const auto gather_width = width == 1 ? gather<1> : width == 2 ? gather<2> : width == 4 ? gather<4> : gather<8>;
-  gather_width(storage.view().data() + array.offset * width, ordered, std::move(walks), swaps_bytes);
+  constexpr std::array kGathers = {gather<uint8_t>, gather<uint16_t>, gather<uint32_t>, gather<uint64_t>};
+  kGathers[std::countr_zero(static_cast<unsigned>(width))](storage.view().data() + array.offset * width, ordered,
+                                                           std::move(walks), swaps_bytes);
   return Tensor::from_bytes(std::as_bytes(ordered), Shape(sizes.begin(), sizes.end()), array.dtype);
 }
 
