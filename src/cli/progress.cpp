@@ -25,21 +25,27 @@ int terminal_columns() {
 
 }  // namespace
 
-Progress::Progress(std::string title, int64_t total_steps)
-    : title_(std::move(title)), total_steps_(total_steps), columns_(terminal_columns()), started_(seconds()) {}
+Progress::Progress(std::string title, int64_t total_steps, std::string unit, int64_t steps_before)
+    : title_(std::move(title)),
+      total_steps_(total_steps),
+      unit_(std::move(unit)),
+      steps_before_(steps_before),
+      columns_(terminal_columns()),
+      started_(seconds()),
+      steps_(steps_before) {}
 
 Progress::~Progress() {
-  if (columns_ > 0 && steps_ > 0) std::fputc('\n', stderr);
+  if (shown_) std::fputc('\n', stderr);
 }
 
-void Progress::step(int64_t images, double loss) {
+void Progress::step(int64_t items, double loss) {
   constexpr double kRedrawSeconds = 0.1;
   constexpr int64_t kPlainLines = 10;
   constexpr int64_t kSmoothedSteps = 20;
 
   ++steps_;
-  images_ += images;
-  loss_ += (loss - loss_) / static_cast<double>(std::min(steps_, kSmoothedSteps));
+  items_ += items;
+  loss_ += (loss - loss_) / static_cast<double>(std::min(steps_ - steps_before_, kSmoothedSteps));
   const double now = seconds();
   const bool due = columns_ > 0 ? now - drawn_ >= kRedrawSeconds
                                 : steps_ * kPlainLines / total_steps_ != (steps_ - 1) * kPlainLines / total_steps_;
@@ -48,16 +54,22 @@ void Progress::step(int64_t images, double loss) {
   draw(now);
 }
 
-void Progress::draw(double now) const {
+void Progress::erase() {
+  if (std::exchange(shown_, false)) std::fputs("\r\x1b[K", stderr);
+  drawn_ = 0;
+}
+
+void Progress::draw(double now) {
   constexpr int64_t kBarWidth = 20;
   const auto filled = static_cast<size_t>(kBarWidth * steps_ / total_steps_);
   const std::string total = std::to_string(total_steps_);
-  std::string line =
-      fmt::format("{} [{:<{}}] {:>{}}/{}  loss {:.3f}  {:.0f} images/s", title_, std::string(filled, '#'), kBarWidth,
-                  steps_, total.size(), total, loss_, static_cast<double>(images_) / (now - started_));
+  const double rate = static_cast<double>(items_) / (now - started_);
+  std::string line = fmt::format("{} [{:<{}}] {:>{}}/{}  loss {:.3f}  {:.{}f} {}/s", title_, std::string(filled, '#'),
+                                 kBarWidth, steps_, total.size(), total, loss_, rate, rate < 2 ? 2 : 0, unit_);
   // A line that wraps cannot be drawn over.
   line = columns_ > 0 ? "\r" + line.substr(0, columns_ - 1) + "\x1b[K" : line + "\n";
   std::fputs(line.c_str(), stderr);
+  shown_ = columns_ > 0;
 }
 
 }  // namespace gradine::internal

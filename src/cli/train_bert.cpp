@@ -1,7 +1,160 @@
+// `gradine train bert`: starting or resuming a run, and its loop. The parts are in bert/.
+#include <csignal>
+#include <cstdio>
+#include <numeric>
+#include <utility>
+
+#include "cli/bert/options.h"
+#include "cli/bert/run_folder.h"
+#include "cli/bert/trainer.h"
 #include "cli/command.h"
+#include "cli/progress.h"
+#include "support/fail.h"
+
+namespace gradine::internal::bert {
+namespace {
+
+using models::Bert;
+
+volatile std::sig_atomic_t stop_signal = 0;
+
+void note(const std::string& text) { std::fprintf(stderr, "%s\n", text.c_str()); }
+
+/// Lets the step end and be saved. A second signal of the same kind ends the process at once.
+void defer_stop_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { stop_signal = signal; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+/// A run before its next step. A resumed one's weights are yet to be restored.
+struct Start {
+  Run run;
+  Data data;
+  Bert model;
+};
+
+Start begin(Options& options) {
+  std::optional<Bert> initial;
+  if (!options.init.empty()) initial.emplace(options.init);
+  Run run{.flags = options.decisive_flags(), .vocabulary = choose_vocabulary(options)};
+  run.config = choose_config(options, initial ? std::optional(initial->config()) : std::nullopt, run.vocabulary);
+  Data data = read_data(options, run.vocabulary, run.config);
+  run.data_fingerprint = data.fingerprint;
+
+  Tensor::manual_seed(options.seed);
+  // The first of two tensors with one name counts, so the random ones stand in only for missing heads.
+  const nn::State random = Bert(run.config).state();
+  nn::State weights = initial ? initial->state() : nn::State();
+  if (initial && weights.size() < random.size()) note(options.init + " lacks a head, which starts with random weights");
+  weights.insert(weights.end(), random.begin(), random.end());
+  Bert model(run.config, weights);
+  return {std::move(run), std::move(data), std::move(model)};
+}
+
+Start resume(const Options& options, Run run) {
+  Data data = read_data(options, run.vocabulary, run.config);
+  if (data.fingerprint != run.data_fingerprint) {
+    fail<ValueError>(
+        "{}: the run that is saved there was started with other --data or --eval-data, or they have changed",
+        options.checkpoint);
+  }
+  Bert model(run.config);
+  return {std::move(run), std::move(data), std::move(model)};
+}
+
+void introduce(const Options& options, const Start& start) {
+  int64_t parameters = 0;
+  for (const Tensor& weight : nn::parameters(start.model)) parameters += weight.numel().value();
+  const auto& [run, data, model] = start;
+  note(fmt::format("BERT of depth {} and width {}, with {} tokens and {} parameters, in {}",
+                   run.config.num_hidden_layers, run.config.hidden_size, run.config.vocab_size, parameters,
+                   options.dtype));
+  note(fmt::format("{} {}sequences to train on, and {} held out", data.training.count,
+                   options.data.empty() ? "synthetic " : "", data.held_out.count));
+  if (options.checkpoint.empty()) note("nothing will be saved without --checkpoint");
+  if (run.step > 0) note(fmt::format("resuming after step {} of {}", run.step, options.steps));
+  if (data.unigram_entropy) print_now(fmt::format("unigram entropy {:.4f}\n", *data.unigram_entropy));
+}
+
+/// `losses` are those of the steps since the last report.
+void report(const Trainer& trainer, const Examples& held_out, int64_t step, const std::vector<double>& losses) {
+  std::string line = fmt::format("step {}", step);
+  if (!losses.empty())
+    line +=
+        fmt::format("  loss {:.4f}", std::reduce(losses.begin(), losses.end()) / static_cast<double>(losses.size()));
+  const auto [tokens, next] = trainer.evaluate(held_out);
+  line += fmt::format("  held-out masked-LM {:.4f} ({:.1f}%)  next-sentence {:.4f} ({:.1f}%)", tokens.loss,
+                      100 * tokens.accuracy, next.loss, 100 * next.accuracy);
+  if (const std::optional<double> scale = trainer.loss_scale()) line += fmt::format("  scale {}", *scale);
+  print_now(line + "\n");
+}
+
+/// Until the last step, or a signal.
+void run_steps(const Options& options, Trainer& trainer, const Data& data, Run& run, const RunFolder* folder) {
+  const int64_t sequences = options.batch * options.accumulate;
+  Progress progress("training", options.steps, "sequences", run.step);
+  std::vector<double> losses;
+  for (bool ends = run.step >= options.steps; !ends;) {
+    losses.push_back(trainer.step(data.training, run.position));
+    run.position += sequences;
+    ++run.step;
+    progress.step(sequences, losses.back());
+    const bool stops = stop_signal != 0;
+    ends = stops || run.step == options.steps;
+    if (folder != nullptr && (ends || run.step % options.save_every == 0)) folder->save(run, trainer);
+    if (!stops && (ends || run.step % options.eval_every == 0)) {
+      progress.erase();
+      report(trainer, data.held_out, run.step, std::exchange(losses, {}));
+    }
+  }
+}
+
+void train(Options options) {
+  options.complete();
+  std::optional<RunFolder> folder;
+  if (!options.checkpoint.empty()) folder.emplace(options.checkpoint);
+  const std::optional<Run> saved = folder ? folder->saved_run(options.decisive_flags()) : std::nullopt;
+  Start start = saved ? resume(options, *saved) : begin(options);
+  start.model.dtype = *parse_dtype(options.dtype);
+  Trainer trainer(start.model, {options.steps, *options.warmup, options.batch, options.accumulate, options.lr,
+                                options.weight_decay, options.clip});
+  if (saved) {
+    folder->restore(trainer);
+  } else if (folder) {
+    folder->save(start.run, trainer);
+  }
+  if (folder) {
+    // Only now, so that no kill leaves a vocabulary without a checkpoint, which would look like another model's.
+    start.run.vocabulary.write(options.checkpoint);
+    defer_stop_signals();
+  }
+
+  introduce(options, start);
+  report(trainer, start.data.held_out, start.run.step, {});
+  run_steps(options, trainer, start.data, start.run, folder ? &*folder : nullptr);
+  if (!folder) return;
+  if (start.run.step < options.steps) {
+    note(fmt::format("saved step {} in {}; the same command resumes", start.run.step, options.checkpoint));
+    // Dying of the signal tells a shell's loop to stop too.
+    std::raise(stop_signal);
+    return;
+  }
+  folder->export_model(start.model);
+  note("the model is in " + options.checkpoint);
+}
+
+}  // namespace
+}  // namespace gradine::internal::bert
 
 namespace gradine::internal {
 
-void add_train_bert(Command) {}
+void add_train_bert(Command train) {
+  const auto options = std::make_shared<bert::Options>();
+  train.add("bert", "Pre-train BERT on plain text, by MLPerf's recipe",
+            "gradine train bert --data notes.txt --steps 2000 --checkpoint run", options->flags(),
+            [options] { bert::train(*options); });
+}
 
 }  // namespace gradine::internal

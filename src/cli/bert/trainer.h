@@ -1,0 +1,74 @@
+// The steps of MLPerf's recipe for BERT, and all that changes during them.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "cli/bert/examples.h"
+#include "gradine/models/bert.h"
+#include "gradine/optim.h"
+
+namespace gradine::internal::bert {
+
+struct Recipe {
+  int64_t steps;
+  int64_t warmup;
+  int64_t batch;
+  int64_t accumulate;  ///< batches in a step
+  double lr;
+  double weight_decay;
+  double clip;  ///< the gradient's largest norm, or 0 for no limit
+};
+
+struct Score {
+  double loss;
+  double accuracy;
+};
+
+class Trainer {
+ public:
+  Trainer(const models::Bert& model, const Recipe& recipe);
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
+
+  /// Trains on the examples from `position` on, and gives the sum of the two losses. It throws if that, or a gradient
+  /// that was applied, is not finite.
+  double step(const Examples& examples, int64_t position);
+  /// The masked-LM task's and the next-sentence task's, over one epoch.
+  std::array<Score, 2> evaluate(const Examples& examples) const;
+  std::optional<double> loss_scale() const;
+
+  /// The weights, optimiser, schedule, scaler and generator, between two steps.
+  nn::State snapshot() const;
+  void restore(const nn::State& snapshot);
+
+ private:
+  /// The fields of some examples, in Example's order.
+  using Batch = std::array<Tensor, 6>;
+
+  static Batch stack(const std::vector<Example>& examples);
+  /// Each task's logits, with a row for each label.
+  std::array<std::pair<Tensor, Tensor>, 2> predict(const Batch& batch) const;
+  Tensor accumulate(const Batch& batch, const Tensor& label_counts);
+  Tensor update();
+  Tensor score(const Batch& batch) const;
+  nn::State state() const;
+
+  models::Bert model_;
+  Recipe recipe_;
+  std::shared_ptr<optim::LAMB> matrices_;
+  std::shared_ptr<optim::LAMB> vectors_;
+  optim::OptimizerGroup optimizer_;
+  optim::LRSchedule schedule_;
+  std::optional<optim::LossScaler> scaler_;
+  /// For each of the optimiser's parameters. They are zero between steps.
+  std::vector<Tensor> gradient_sums_;
+
+  std::function<Tensor(const Batch&, const Tensor&)> jitted_accumulate_;
+  std::function<Tensor()> jitted_update_;
+  std::function<Tensor(const Batch&)> jitted_score_;
+};
+
+}  // namespace gradine::internal::bert
