@@ -2,10 +2,11 @@
 #
 #   make run        build, then train a convolutional net on Fashion-MNIST (ARGS="--data DIR" for other IDX files)
 #   make test       the C++ and Python tests
-#   make test-peers every op against PyTorch and tinygrad (ARGS go to pytest; PEERS_PYTHON names a Python that has both)
+#   make test-peers every op, format and model against PyTorch, tinygrad and others (ARGS go to pytest)
+#   make test-fuzz  a short seeded run of each parser's fuzzer
 #   make lint       formatting, clang-tidy, ruff, mypy and the folders' layering
-#   make test-full  make test, then the installed packages and the sanitizers
-#   make bench      speed against PyTorch (ARGS go to bench/measure.py; BENCH_PYTHON names a Python that has PyTorch)
+#   make test-full  make test, then published models, the installed packages and the sanitizers
+#   make bench      speed against PyTorch, ONNX Runtime and llama.cpp (ARGS go to bench/measure.py)
 #   make replay     which kernels of the corpus have other code than at the last `make replay-base`
 #   make corpus     rewrite that corpus from the benchmark's workloads
 #   make deps       everything that run, test and lint need
@@ -18,12 +19,13 @@ CORPUS ?= tests/kernel/corpus.txt
 
 VENV := .venv/installed
 INSTALL := tools/install_deps.sh
+WITH_PEERS = CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) PEERS_PYTHON="$(PEERS_PYTHON)" tools/with_peers.sh $(BUILD)
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
-CPP_FILES = $(shell find include src tests tools python -name '*.h' -o -name '*.cpp')
+CPP_FILES = $(shell find include src tests tools python examples -name '*.h' -o -name '*.cpp')
 CONCURRENT_TESTS := *Thread*:*Concurrent*-*Fork*
 
 .PHONY: run build test test-cpp test-python test-peers test-full test-package test-asan test-tsan lint format bench deps clean
-.PHONY: replay replay-base build-replay corpus
+.PHONY: test-fuzz test-published bench-workloads bench-generation replay replay-base build-replay corpus
 .NOTPARALLEL:
 .DEFAULT_GOAL := build
 
@@ -65,9 +67,16 @@ test-python: build-all
 	  XDG_CACHE_HOME=$(abspath $(BUILD))/cache .venv/bin/python -m pytest -q
 
 test-peers: build-all
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) PEERS_PYTHON="$(PEERS_PYTHON)" tools/test_peers.sh $(BUILD) $(ARGS)
+	GRADINE_VERIFY=1 $(WITH_PEERS) -m pytest -q tests/peers tests/python/test_signatures.py $(ARGS)
 
-test-full: test test-package test-asan test-tsan
+test-published: build-all
+	$(WITH_PEERS) -m pytest -q tests/published $(ARGS)
+
+test-fuzz: build-all
+	@$(INSTALL) fuzz
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) tools/fuzz.sh $(BUILD)
+
+test-full: test test-published test-package test-asan test-tsan
 
 test-package: build-all
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) tests/package/check.sh $(BUILD) $(PYTHON)
@@ -100,10 +109,13 @@ format: $(VENV)
 	@clang-format-19 -i $(CPP_FILES)
 	.venv/bin/ruff format
 
-bench:
-	@$(INSTALL) build python
-	@$(MAKE) --no-print-directory --silent $(VENV)
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) BENCH_PYTHON="$(BENCH_PYTHON)" bench/run.sh $(BUILD)-bench $(ARGS)
+bench: bench-workloads bench-generation
+
+bench-workloads: build-all
+	$(WITH_PEERS) bench/measure.py $(ARGS)
+
+bench-generation: build-all
+	$(WITH_PEERS) bench/generation.py --folder $(BUILD)-bench
 
 build-replay:
 	@$(INSTALL) build test

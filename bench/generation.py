@@ -2,7 +2,7 @@
 """Time prompt processing and decoding against llama.cpp on the same GGUF files, and check the peak memory.
 
 The two take turns with the same number of threads, and a speed is the median of the turns. A prompt starts from an
-empty context, and so does decoding. llama.cpp is timed by llama-bench with its defaults. Gradine's time includes
+empty context, and so does decoding. llama.cpp is timed by the llama-bench on the PATH. Gradine's time includes
 reading the logits back into Python, and its memory includes Python, NumPy, and the compiler on an empty cache.
 """
 
@@ -51,7 +51,7 @@ def serve(pipe: Connection, path: Path, options: argparse.Namespace, cache: str)
 
 def llama_speeds(path: Path, options: argparse.Namespace) -> tuple[float, float]:
     sizes = ["-p", str(options.prompt), "-n", str(options.tokens), "-t", str(options.threads)]
-    command = [options.llama / "llama-bench", "-m", path, *sizes, "-r", "1", "-o", "json"]
+    command = ["llama-bench", "-m", path, *sizes, "-r", "1", "-o", "json"]
     prompt, decoding = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return prompt["avg_ts"], decoding["avg_ts"]
 
@@ -93,7 +93,7 @@ def prepared(model: str, kind: str, options: argparse.Namespace) -> Path:
         if kind == "F16":
             command = [sys.executable, Path(__file__).with_name("to_gguf.py"), model, partial]
         else:
-            command = [options.llama / "llama-quantize", prepared(model, "F16", options), partial, kind]
+            command = ["llama-quantize", prepared(model, "F16", options), partial, kind]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode != 0:
             sys.exit(done.stderr)
@@ -105,8 +105,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
     parser.add_argument("--types", type=lambda text: text.split(","), default="F16,Q8_0,Q4_0")
-    parser.add_argument("--llama", type=Path, required=True, help="the folder of llama-bench and llama-quantize")
-    parser.add_argument("--folder", type=Path, default="build-bench/gguf", help="where the GGUF files are kept")
+    parser.add_argument("--folder", type=Path, default="build-bench", help="where the GGUF files are kept")
     parser.add_argument("--prompt", type=int, default=512, help="its length in tokens")
     parser.add_argument("--tokens", type=int, default=128, help="how many to decode")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))

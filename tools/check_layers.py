@@ -21,7 +21,7 @@ LAYERS = [
 LEVELS = {folder: level for level, row in enumerate(LAYERS) for folder in row}
 
 # These are written on the public API. Each may also include itself, the folders listed and these headers.
-FOR_CLIENTS = {"support/fail.h", "support/fail_file.h", "support/arithmetic.h", "support/environment.h"}
+FOR_CLIENTS = {f"support/{name}.h" for name in ("arithmetic", "environment", "fail", "fail_file", "interrupt")}
 CLIENTS = {
     "nn": [],
     "io": [],

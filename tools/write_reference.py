@@ -25,6 +25,8 @@ SECTIONS = [
     ("`gradine.nn`: normalisation", "nn/norms.py", None),
     ("`gradine.nn.optim`", "nn/optim.py", None),
     ("`gradine.nn.state`", "nn/state.py", None),
+    ("`gradine.nn.datasets`", "nn/datasets.py", None),
+    ("`gradine.tokenizer`", "tokenizer.py", None),
     ("`gradine.jit`", "jit.py", None),
     ("`gradine.variable`", "variable.py", None),
     ("`gradine.Device`", "device.py", "Devices"),

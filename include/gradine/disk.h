@@ -34,8 +34,8 @@ struct Bytes {
   std::shared_ptr<const void> keeper;  ///< the memory lasts as long as this does
 };
 
-/// Computes `tensor` and gives its row-major bytes, with no copy if they already lie so, as in a file. Later writes to
-/// the tensor do not show in them, unless its memory is shared.
+/// Computes `tensor` and gives its row-major bytes, with no copy if they already lie so, as in a file, where they need
+/// not be aligned. Later writes to the tensor do not show in them, unless its memory is shared.
 Bytes bytes_of(const Tensor& tensor);
 
 }  // namespace gradine

@@ -1,4 +1,4 @@
-// All of Gradine's public API.
+// All of Gradine's public API, but for the models in gradine/models/.
 #pragma once
 
 #include "gradine/context.h"
@@ -6,6 +6,9 @@
 #include "gradine/disk.h"
 #include "gradine/dtype.h"
 #include "gradine/error.h"
+#include "gradine/files.h"
+#include "gradine/hub.h"
+#include "gradine/image.h"
 #include "gradine/jit.h"
 #include "gradine/nn.h"
 #include "gradine/optim.h"
@@ -14,3 +17,4 @@
 #include "gradine/share.h"
 #include "gradine/state.h"
 #include "gradine/tensor.h"
+#include "gradine/tokenizer.h"

@@ -312,14 +312,14 @@ class Renderer {
       const std::string function = fmt::format("{} @llvm.masked.load.{}.p0", type, llvm_suffix(dtype, width));
       builder_.declare(fmt::format("declare {}(ptr, i32, {}, {})", function, mask.type(), type));
       return from_memory(builder_.pure(dtype, width, std::max({depth, mask.depth, other.depth}),
-                                       fmt::format("call {}(ptr {}, i32 {}, {}, {}){}", function, place.name,
-                                                   itemsize(dtype), mask.typed(), other.typed(), note)),
+                                       fmt::format("call {}(ptr {}, i32 1, {}, {}){}", function, place.name,
+                                                   mask.typed(), other.typed(), note)),
                          node.dtype());
     }
-    const LlvmValue value =
-        from_memory(builder_.pure(dtype, width, depth,
-                                  fmt::format("load {}, ptr {}, align {}{}", type, place.name, itemsize(dtype), note)),
-                    node.dtype());
+    // Elements in a mapped file need not be aligned.
+    const LlvmValue value = from_memory(
+        builder_.pure(dtype, width, depth, fmt::format("load {}, ptr {}, align 1{}", type, place.name, note)),
+        node.dtype());
     return masked ? builder_.select(mask, value, value_of(node[3])) : value;
   }
 

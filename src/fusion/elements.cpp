@@ -83,11 +83,11 @@ Node ElementBuilder::attempt(const Node& tensor, Place place) {
   if (tensor.is(Op::kContiguous)) return need(tensor[0], place);
 
   if (is_movement(tensor.op())) {
-    const Source source = source_of(tensor, indices);
+    const Origin origin = origin_of(tensor, indices);
     Node zero = constant(Value{}, tensor.dtype());
-    if (is_false(both(used, source.exists))) return zero;
-    const Node value = need(tensor[0], place_of(source.indices, both(used, source.exists)));
-    return value ? select(source.exists, value, zero) : value;
+    if (is_false(both(used, origin.exists))) return zero;
+    const Node value = need(tensor[0], place_of(origin.indices, both(used, origin.exists)));
+    return value ? select(origin.exists, value, zero) : value;
   }
   if (tensor.is(Op::kReduce)) {
     if (!inner_sums_.contains(tensor)) {

@@ -32,40 +32,40 @@ Nodes reshape_indices(const Nodes& indices, const Shape& from, const Shape& to) 
   }
 }
 
-Source source_of(const Node& movement, const Nodes& indices) {
+Origin origin_of(const Node& movement, const Nodes& indices) {
   const Shape& shape = movement[0].shape();
-  Source source{indices, boolean(true)};
+  Origin origin{indices, boolean(true)};
   if (movement.is(Op::kReshape)) {
-    source.indices = reshape_indices(indices, movement.shape(), shape);
+    origin.indices = reshape_indices(indices, movement.shape(), shape);
   } else if (movement.is(Op::kFlip)) {
     for (const int64_t axis : movement.as<Integers>())
-      source.indices[axis] = (shape[axis] - 1).expression() - indices[axis];
+      origin.indices[axis] = (shape[axis] - 1).expression() - indices[axis];
   } else if (const auto* window = std::get_if<Window>(&movement.payload())) {
-    Node& index = source.indices[window->axis];
+    Node& index = origin.indices[window->axis];
     const Node tap = indices[window->taps_axis] * window->dilation;
     if (movement.is(Op::kSlide)) {
       index = index * window->stride + tap;
     } else {
       const Node on_stride = less((index - tap) % window->stride, integer(1));
       index = (index - tap) / window->stride;
-      source.exists = both(on_stride, inside(index, shape[window->axis].expression()));
+      origin.exists = both(on_stride, inside(index, shape[window->axis].expression()));
     }
   } else {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      Node& index = source.indices[axis];
+      Node& index = origin.indices[axis];
       if (movement.is(Op::kPermute)) {
-        source.indices[movement.as<Integers>()[axis]] = indices[axis];
+        origin.indices[movement.as<Integers>()[axis]] = indices[axis];
       } else if (movement.is(Op::kExpand)) {
         if (shape[axis] == 1) index = integer(0);
       } else if (movement.is(Op::kShrink)) {
         index = index + movement.as<Offsets>().offsets[axis].expression();
       } else if (shape[axis] != movement.shape()[axis]) {
         index = index - movement.as<Offsets>().offsets[axis].expression();
-        source.exists = both(source.exists, inside(index, shape[axis].expression()));
+        origin.exists = both(origin.exists, inside(index, shape[axis].expression()));
       }
     }
   }
-  return source;
+  return origin;
 }
 
 Node Layout::place(const Nodes& indices, const Shape& viewed_as) const {

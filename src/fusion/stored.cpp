@@ -38,7 +38,7 @@ struct Facts {
 
 bool is_sum(const Node& node) { return node.is(Op::kReduce) && node.as<Combiner>().op == Op::kAdd; }
 
-double bytes_of(const Node& node) { return static_cast<double>(max_numel(node.shape())) * itemsize(node.dtype()); }
+double bytes_in(const Node& node) { return static_cast<double>(max_numel(node.shape())) * itemsize(node.dtype()); }
 
 bool needs_memory(const Node& node) {
   return node.is(Op::kBuffer) || node.is(Op::kReduce) || node.is(Op::kScan) || node.is(Op::kScatter) ||
@@ -81,7 +81,7 @@ class Chooser {
       const bool in_memory =
           needs_memory(operand) || stored_.contains(operand) || (below.uses > 1 && !is_cheap(operand));
       facts.reads += in_memory ? static_cast<double>(max_numel(operand.shape())) : below.reads;
-      facts.largest_read = std::max(facts.largest_read, in_memory ? bytes_of(operand) : below.largest_read);
+      facts.largest_read = std::max(facts.largest_read, in_memory ? bytes_in(operand) : below.largest_read);
       facts.decodes |=
           (!in_memory && below.decodes) || (node.is(Op::kCast) && is_int(operand.dtype()) && is_float(node.dtype()));
       facts.cost += in_memory ? 0 : below.cost;
@@ -94,7 +94,7 @@ class Chooser {
   /// Quantised weights are decoded while a product stages them.
   static bool unpacks(const Node& node, const Facts& facts) {
     return facts.in_unpacking || (facts.is_factor && facts.decodes && facts.cost <= 2 * kCheapExpansion &&
-                                  3 * facts.largest_read < bytes_of(node));
+                                  3 * facts.largest_read < bytes_in(node));
   }
 
   bool should_store(const Node& node, const Facts& facts) {

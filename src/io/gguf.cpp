@@ -20,6 +20,7 @@ struct Type {
   std::string_view name;
   std::optional<DType> dtype = {};
   std::optional<Quantization> quantization = {};
+  BlockSize undecoded = {};
 };
 
 using enum Quantization;
@@ -40,23 +41,25 @@ constexpr Type kTypes[] = {
     {12, "Q4_K", {}, kQ4_K},
     {13, "Q5_K", {}, kQ5_K},
     {14, "Q6_K", {}, kQ6_K},
-    // Known only by name.
-    {9, "Q8_1"},
-    {10, "Q2_K"},
-    {11, "Q3_K"},
-    {15, "Q8_K"},
-    {16, "IQ2_XXS"},
-    {17, "IQ2_XS"},
-    {18, "IQ3_XXS"},
-    {19, "IQ1_S"},
-    {20, "IQ4_NL"},
-    {21, "IQ3_S"},
-    {22, "IQ2_S"},
-    {23, "IQ4_XS"},
-    {29, "IQ1_M"},
-    {34, "TQ1_0"},
-    {35, "TQ2_0"},
-    {39, "MXFP4"},
+    // These can be listed, but not decoded.
+    {9, "Q8_1", {}, {}, {32, 40}},
+    {10, "Q2_K", {}, {}, {256, 84}},
+    {11, "Q3_K", {}, {}, {256, 110}},
+    {15, "Q8_K", {}, {}, {256, 292}},
+    {16, "IQ2_XXS", {}, {}, {256, 66}},
+    {17, "IQ2_XS", {}, {}, {256, 74}},
+    {18, "IQ3_XXS", {}, {}, {256, 98}},
+    {19, "IQ1_S", {}, {}, {256, 50}},
+    {20, "IQ4_NL", {}, {}, {32, 18}},
+    {21, "IQ3_S", {}, {}, {256, 110}},
+    {22, "IQ2_S", {}, {}, {256, 82}},
+    {23, "IQ4_XS", {}, {}, {256, 136}},
+    {29, "IQ1_M", {}, {}, {256, 56}},
+    {34, "TQ1_0", {}, {}, {256, 54}},
+    {35, "TQ2_0", {}, {}, {256, 66}},
+    {39, "MXFP4", {}, {}, {32, 17}},
+    {40, "NVFP4", {}, {}, {64, 36}},
+    {41, "Q1_0", {}, {}, {128, 18}},
 };
 
 class Reader {
@@ -92,7 +95,11 @@ class Reader {
         source_.refuse("tensor {} comes twice", quoted(entries.back().name));
     }
     std::vector<GgufTensor> found;
-    for (const Entry& each : entries) found.push_back(locate(each, round_up(cursor_.offset(), alignment)));
+    int64_t bytes = 0;
+    for (const Entry& each : entries) {
+      bytes += found.emplace_back(locate(each, round_up(cursor_.offset(), alignment))).stored.nbytes().value();
+      if (bytes > source_.size()) source_.refuse("its tensors overlap");
+    }
     return found;
   }
 
@@ -161,13 +168,11 @@ class Reader {
     const std::string what = "tensor " + quoted(entry.name);
     const Type* type = std::ranges::find(kTypes, entry.type, &Type::number);
     if (type == std::end(kTypes)) source_.refuse("{} has the unknown type {}", what, entry.type);
-    if (!type->dtype && !type->quantization)
-      source_.refuse("{} has the type {}, which is not supported", what, type->name);
     if (std::cmp_greater(entry.offset, source_.size())) source_.refuse("it is cut short: {} begins past its end", what);
     source_.count_elements(entry.sizes, what);
     std::vector<int64_t> stored = entry.sizes;
-    if (type->quantization) {
-      const BlockSize block = block_size(*type->quantization);
+    if (!type->dtype) {
+      const BlockSize block = type->quantization ? block_size(*type->quantization) : type->undecoded;
       if (stored.empty() || stored.back() % block.elements != 0)
         source_.refuse("the rows of {} are not whole blocks of {} elements", what, block.elements);
       stored.back() /= block.elements;
@@ -187,7 +192,15 @@ class Reader {
 
 }  // namespace
 
-Tensor GgufTensor::values() const { return quantization ? dequantize(stored, *quantization) : stored; }
+void GgufTensor::check_supported() const {
+  if (!quantization && stored.ndim() > std::ssize(sizes))
+    fail<ValueError>("tensor {} has the type {}, which is not supported", quoted(name), type);
+}
+
+Tensor GgufTensor::values() const {
+  check_supported();
+  return quantization ? dequantize(stored, *quantization) : stored;
+}
 
 Gguf read_gguf(const Source& source) {
   Reader reader(source);

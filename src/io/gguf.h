@@ -18,6 +18,8 @@ struct GgufTensor {
   Tensor stored;
   std::optional<Quantization> quantization;
 
+  /// Throws a ValueError if it is quantised in a way that cannot be decoded.
+  void check_supported() const;
   /// The elements. Quantised ones are decoded to float32 when they are used.
   Tensor values() const;
 };

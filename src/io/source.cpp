@@ -92,8 +92,7 @@ int64_t Source::count_elements(const std::vector<int64_t>& sizes, std::string_vi
 Tensor Source::tensor(int64_t offset, const std::vector<int64_t>& sizes, DType dtype, std::string_view what) const {
   const std::string_view data = view(offset, count_elements(sizes, what) * itemsize(dtype), what);
   const Shape shape(sizes.begin(), sizes.end());
-  if (!is_in_file() || dtype == DType::kBool || reinterpret_cast<uintptr_t>(data.data()) % itemsize(dtype) != 0)
-    return Tensor::from_bytes(std::as_bytes(std::span(data)), shape, dtype);
+  if (!is_in_file() || dtype == DType::kBool) return Tensor::from_bytes(std::as_bytes(std::span(data)), shape, dtype);
   // A bitcast in a file gives a tensor of its own. A view would share writes with its neighbours, and have its offset
   // compiled into kernels.
   return bytes_[Slice{offset, offset + std::ssize(data)}].bitcast(twin_of(dtype)).reshape(shape).bitcast(dtype);

@@ -12,9 +12,6 @@
 
 namespace gradine::internal {
 
-// The compiler has a Source too, and without this the linker would take the two for one.
-inline namespace io {
-
 class Source {
  public:
   static Source open(const std::string& path) { return {map_file(path), path}; }
@@ -33,8 +30,7 @@ class Source {
   std::string_view view(int64_t offset, int64_t count, std::string_view what) const;
   /// Its name is "this name: what".
   Source part(int64_t offset, int64_t count, std::string_view what) const;
-  /// The row-major, little-endian elements at `offset`. In a file they stay there, unless they are bools or are not
-  /// aligned: those are copied.
+  /// The row-major, little-endian elements at `offset`. In a file they stay there, unless they are bools.
   Tensor tensor(int64_t offset, const std::vector<int64_t>& sizes, DType dtype, std::string_view what) const;
   /// The product of `sizes`. It refuses a negative size, more than 64 of them, and a product that might overflow.
   int64_t count_elements(const std::vector<int64_t>& sizes, std::string_view what) const;
@@ -53,8 +49,6 @@ class Source {
   Bytes memory_;
   std::string_view view_;
 };
-
-}  // namespace io
 
 /// Reads a source from front to back.
 class Cursor {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "gradine/context.h"
-#include "runtime/counters.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
+#include "support/interrupt.h"
 #include "symbolic/simplify.h"
 #include "tensor/derivatives.h"
 #include "tensor/lineage.h"

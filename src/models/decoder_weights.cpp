@@ -92,6 +92,7 @@ class Loader {
     auto entry = left_.extract(name);
     if (!entry) fail<ValueError>("its weights lack '{}'", name);
     GgufTensor& found = entry.mapped();
+    found.check_supported();
     if (found.sizes != sizes) {
       fail<ValueError>("'{}' has the shape {}, and the configuration needs {}", name,
                        to_string(Shape(found.sizes.begin(), found.sizes.end())),

@@ -79,7 +79,7 @@ Tensor LanguageModel::logits(std::span<const int32_t> ids, int64_t count) const 
 
 Generation LanguageModel::State::generate(const LanguageModel& model, std::vector<int32_t> ids, bool continues_text,
                                           const GenerateOptions& options, const Listener& listener) {
-  Sampler sampler(options);
+  TokenSampler sampler(options);
   if (std::ssize(ids) > model.context_length())
     fail<ValueError>("the prompt has {} tokens, and the model's context length is {}", ids.size(),
                      model.context_length());

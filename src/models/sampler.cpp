@@ -41,7 +41,7 @@ void keep_share(std::vector<Candidate>& candidates, double share) {
 
 }  // namespace
 
-Sampler::Sampler(const models::GenerateOptions& options)
+TokenSampler::TokenSampler(const models::GenerateOptions& options)
     : options_(options), engine_(options.seed ? *options.seed : std::random_device()()) {
   if (options.tokens < 0) fail<ValueError>("generate: tokens must not be negative, but is {}", options.tokens);
   if (!(options.temperature >= 0) || std::isinf(options.temperature))
@@ -51,7 +51,7 @@ Sampler::Sampler(const models::GenerateOptions& options)
     fail<ValueError>("generate: top_p must be from 0 to 1, but is {}", options.top_p);
 }
 
-int32_t Sampler::draw(std::span<const float> logits) {
+int32_t TokenSampler::draw(std::span<const float> logits) {
   const auto best = std::ranges::max_element(logits);
   if (!std::isfinite(*best) || std::ranges::any_of(logits, [](float logit) { return std::isnan(logit); }))
     fail("generate: the model's scores are not finite, so its weights are probably damaged");

@@ -8,10 +8,10 @@
 
 namespace gradine::internal {
 
-class Sampler {
+class TokenSampler {
  public:
   /// Throws a ValueError if an option is out of range.
-  explicit Sampler(const models::GenerateOptions& options);
+  explicit TokenSampler(const models::GenerateOptions& options);
 
   int32_t draw(std::span<const float> logits);
 

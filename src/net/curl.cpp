@@ -11,6 +11,7 @@
 #include "net/words.h"
 #include "support/environment.h"
 #include "support/fail.h"
+#include "support/interrupt.h"
 
 namespace gradine::internal {
 namespace {

@@ -51,7 +51,4 @@ class TransientError : public FileError {
 /// A GET, or a HEAD if `receiver` is null. It follows no redirect, and its errors begin with `name`.
 Response exchange(const Request& request, const Receiver* receiver, std::string_view name);
 
-/// Calls the function given to set_interrupt_check, which may throw. The runtime defines it.
-void check_interrupt();
-
 }  // namespace gradine::internal

@@ -10,6 +10,7 @@
 #include "net/meter.h"
 #include "net/sha256.h"
 #include "net/words.h"
+#include "support/interrupt.h"
 
 namespace gradine::internal {
 namespace {

@@ -18,6 +18,7 @@
 #include "net/sha256.h"
 #include "net/words.h"
 #include "support/fail_file.h"
+#include "support/interrupt.h"
 
 namespace gradine {
 namespace internal {

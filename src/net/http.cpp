@@ -9,6 +9,7 @@
 #include "io/source.h"
 #include "net/words.h"
 #include "support/fail.h"
+#include "support/interrupt.h"
 
 namespace gradine::internal {
 namespace {

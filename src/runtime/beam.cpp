@@ -9,9 +9,9 @@
 #include "gradine/error.h"
 #include "kernel/moves.h"
 #include "runtime/allowance.h"
-#include "runtime/counters.h"
 #include "runtime/search.h"
 #include "runtime/test_bed.h"
+#include "support/interrupt.h"
 
 namespace gradine::internal {
 namespace {

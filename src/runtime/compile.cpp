@@ -18,6 +18,7 @@
 #include "runtime/counters.h"
 #include "runtime/search.h"
 #include "support/fork_safe_mutex.h"
+#include "support/interrupt.h"
 #include "support/lru_cache.h"
 #include "support/thread_pool.h"
 #include "symbolic/index.h"

@@ -1,4 +1,4 @@
-// The process's running totals, and the points at which work may be interrupted.
+// The process's running totals.
 #pragma once
 
 #include <atomic>
@@ -12,8 +12,5 @@ struct Totals {
 };
 
 Totals& totals();
-
-/// Calls the function given to set_interrupt_check, which may throw, except during an Overwrite. No lock may be held.
-void check_interrupt();
 
 }  // namespace gradine::internal

@@ -13,6 +13,7 @@
 #include "runtime/search.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
+#include "support/interrupt.h"
 #include "support/thread_pool.h"
 
 namespace gradine::internal {
@@ -214,7 +215,7 @@ std::vector<std::shared_ptr<Buffer>> Plan::run(std::vector<Input> inputs, std::s
   std::vector<std::shared_ptr<Buffer>> outputs(outputs_.size());
   std::ranges::transform(outputs_, outputs.begin(), [&](const Residence& residence) {
     const std::shared_ptr<Buffer>& buffer = holder(residence);
-    return buffer->is_shared() ? buffer->copy() : buffer;
+    return buffer->is_owned() ? buffer : buffer->copy();
   });
 
   std::vector<void*> addresses;

@@ -13,8 +13,8 @@
 #include "gradine/error.h"
 #include "kernel/access.h"
 #include "runtime/allowance.h"
-#include "runtime/counters.h"
 #include "support/disk_cache.h"
+#include "support/interrupt.h"
 
 namespace gradine::internal {
 namespace {

@@ -60,9 +60,7 @@ std::optional<Tensor> reinterpret_on_disk(const Tensor& x, const Shape& shape, D
   if (!root.file || dtype == DType::kBool || Capture::active_id() != 0) return std::nullopt;
   const std::optional<int64_t> offset = dense_offset(x);
   if (!offset) return std::nullopt;
-  std::byte* first = root.value().lazy().buffer->data() + *offset;
-  if ((first - root.file->data()) % itemsize(dtype) != 0) return std::nullopt;
-  return over(root.file, first, shape, dtype);
+  return over(root.file, root.value().lazy().buffer->data() + *offset, shape, dtype);
 }
 
 }  // namespace internal

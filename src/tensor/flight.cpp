@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "runtime/counters.h"
+#include "support/interrupt.h"
 
 namespace gradine::internal {
 namespace {

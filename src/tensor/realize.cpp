@@ -5,9 +5,9 @@
 #include <unordered_set>
 
 #include "ir/walk.h"
-#include "runtime/counters.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
+#include "support/interrupt.h"
 #include "tensor/cell.h"
 #include "tensor/flight.h"
 #include "tensor/lineage.h"

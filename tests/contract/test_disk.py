@@ -29,6 +29,7 @@ def test_slices_and_bitcasts_stay_in_the_file(path):
 def test_a_bitcast_that_is_not_aligned_or_not_consecutive_has_the_same_values(path):
     raw = np.frombuffer(VALUES.tobytes(), np.uint8)
     assert Tensor(path)[3:35].bitcast(dtypes.int32).tolist() == raw[3:35].view(np.int32).tolist()
+    assert (Tensor(path)[3:235].bitcast(dtypes.int32) + 1).tolist() == (raw[3:235].view(np.int32) + 1).tolist()
     assert Tensor(path)[::2].bitcast(dtypes.int32).tolist() == raw[::2].copy().view(np.int32).tolist()
     assert Tensor(path).bitcast(dtypes.bool).int().tolist() == (raw != 0).tolist()
 
@@ -60,6 +61,14 @@ def test_writing_training_and_copying_leave_the_file_alone(path):
             step()
     assert weight.tolist() == (VALUES - 4).tolist()
     assert path.read_bytes() == VALUES.tobytes()
+
+
+def test_what_was_copied_out_of_a_file_does_not_change_with_it(path):
+    values, model = Tensor(path, dtype=dtypes.float32), {"w": Tensor.zeros(64)}
+    nn.state.load_state_dict(model, {"w": values})
+    copies = [model["w"], values.to("CPU").realize(), values.clone().realize()]
+    path.write_bytes(b"")
+    assert [each.tolist() for each in copies] == [VALUES.tolist()] * 3
 
 
 def test_it_outlives_its_files_name(path):

@@ -15,6 +15,7 @@
 #include "io/shards.h"
 #include "io/torch.h"
 #include "io/torch_values.h"
+#include "text_targets.h"
 
 namespace gradine::internal {
 namespace {
@@ -93,7 +94,10 @@ const std::map<std::string_view, void (*)(Input)> kTargets = {
     {"npy", fuzz_any},
     {"pickle", fuzz_pickle},
     {"safetensors", [](Input input) { load(read_safetensors(in_memory(input))); }},
+    {"sentencepiece", fuzz_sentencepiece},
     {"tar", fuzz_tar},
+    {"template", fuzz_template},
+    {"tokenizer", fuzz_tokenizer_json},
     {"torch", [](Input input) { load(read_torch_contents(in_memory(input))); }},
     {"zip", [](Input input) { extract(list_zip(in_memory(input))); }},
 };

@@ -70,7 +70,7 @@ PROPERTIES = {
     "from_dlpack": [lambda x: Tensor.from_dlpack(torch.from_dlpack(x + 1)), lambda x: x + 1],
 }
 # Tested in test_ops.py, test_layers.py and test_random.py, or without a counterpart in PyTorch.
-ELSEWHERE = {"svd", "is_param", "is_param_", "manual_seed", "train", "random_state", "set_random_state"}
+ELSEWHERE = {"svd", "is_param", "is_param_", "manual_seed", "train", "random_state", "set_random_state", "from_url"}
 
 
 @pytest.mark.parametrize("names", PROPERTIES)

@@ -1,5 +1,7 @@
 """GGUF's tensors and metadata against the `gguf` package."""
 
+import subprocess
+
 import gguf
 import numpy as np
 import pytest
@@ -57,5 +59,7 @@ def test_metadata_of_every_kind_and_another_alignment(tmp_path):
 
 def test_a_type_that_is_not_supported_is_named(tmp_path):
     blocks, kind = np.zeros((1, 84), np.uint8), gguf.GGMLQuantizationType.Q2_K
+    path = written(tmp_path / "a.gguf", lambda writer: writer.add_tensor("w", blocks, raw_dtype=kind))
     with pytest.raises(ValueError, match="'w' has the type Q2_K, which is not supported"):
-        gguf_load(written(tmp_path / "a.gguf", lambda writer: writer.add_tensor("w", blocks, raw_dtype=kind)))
+        gguf_load(path)
+    assert "w  Q2_K  (1, 256)  84 B" in subprocess.check_output(["gradine", "inspect", path], text=True)

@@ -3,7 +3,6 @@
 import json
 import random
 import runpy
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -269,7 +268,6 @@ def test_gguf_gives_its_special_tokens_and_its_template(tmp_path):
         Tokenizer(write_gguf(tmp_path, "chameleon"))
 
 
-@pytest.mark.skipif(not shutil.which("llama-tokenize"), reason="llama.cpp is not on the PATH")
 @pytest.mark.parametrize("pre", [None, "default", "gpt-2", "smollm", "llama-bpe", "dbrx", "qwen2"])
 def test_gguf_encodes_as_llama_cpp_does(pre, tmp_path):
     path = write_gguf(tmp_path, pre)

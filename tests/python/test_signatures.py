@@ -8,9 +8,20 @@ import pytest
 import gradine
 
 tinygrad = pytest.importorskip("tinygrad")
+pytest.importorskip("tinygrad.nn.datasets")
 
 NAMES = [
-    *("Tensor", "TinyJit", "function", "Variable", "Context", "getenv"),
+    *(
+        "Tensor",
+        "TinyJit",
+        "function",
+        "Variable",
+        "Context",
+        "getenv",
+        "fetch",
+        "nn.datasets.mnist",
+        "nn.datasets.cifar",
+    ),
     *(
         f"Tensor.{name}"
         for name in dir(gradine.Tensor)
