@@ -75,6 +75,16 @@ class Cursor {
   int64_t offset_;
 };
 
+/// Runs `work`, and puts `name` before any ValueError of its, which does not know where its subject came from.
+template <class Work>
+auto naming(std::string_view name, const Work& work) {
+  try {
+    return work();
+  } catch (const ValueError& error) {
+    fail<ValueError>("{}: {}", name, error.what());
+  }
+}
+
 /// Text from a file, made fit for a terminal. Control characters, marks that reorder text and broken UTF-8 become
 /// escapes such as `\x1b`.
 std::string printable(std::string_view text);

@@ -41,7 +41,7 @@ Tensor in_memory(const Tensor& stored) { return stored.to({}).cast(DType::kFloat
 
 Bert load_published(const std::string& model) {
   const Json json = read_config(model, {"bert"});
-  const BertConfig config = blaming(model + ": config.json", [&] { return parse_config(json); });
+  const BertConfig config = naming(model + ": config.json", [&] { return parse_config(json); });
   Weights stored(model, "bert.");
   nn::State weights;
   for (const auto& [name, shape, required] : bert_tensors(config)) {
@@ -55,7 +55,7 @@ Bert load_published(const std::string& model) {
 Bert load_checkpoint(const std::string& path) {
   const BertConfig config = bert_checkpoint_config(read_bert_checkpoint_metadata(path), path);
   const nn::State stored = load_tensors(path);
-  nn::State weights = blaming(path, [&] { return Bert(config, stored).state(); });
+  nn::State weights = naming(path, [&] { return Bert(config, stored).state(); });
   for (auto& named : weights) named.second = in_memory(named.second);
   return {config, weights};
 }
@@ -98,7 +98,7 @@ Metadata read_bert_checkpoint_metadata(const std::string& path) {
 BertConfig bert_checkpoint_config(const Metadata& metadata, const std::string& path) {
   const auto text = metadata.find("config");
   if (text == metadata.end()) fail<ValueError>("{}: its metadata lack 'config'", path);
-  return blaming(path, [&] { return parse_config(Json::parse(text->second, "its configuration")); });
+  return naming(path, [&] { return parse_config(Json::parse(text->second, "its configuration")); });
 }
 
 std::optional<std::string> find_bert_checkpoint(const std::string& model) {

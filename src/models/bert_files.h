@@ -13,16 +13,6 @@ namespace gradine::internal {
 /// A checkpoint's name in its run's folder.
 inline constexpr const char* kBertCheckpointName = "checkpoint.safetensors";
 
-/// Runs `work`, whose complaints do not know where their subject came from.
-template <class Work>
-auto blaming(const std::string& origin, const Work& work) {
-  try {
-    return work();
-  } catch (const ValueError& error) {
-    fail<ValueError>("{}: {}", origin, error.what());
-  }
-}
-
 /// The text of config.json.
 std::string bert_config_text(const models::BertConfig& config);
 

@@ -4,6 +4,7 @@
 
 #include "gradine/device.h"
 #include "io/gguf.h"
+#include "io/source.h"
 #include "models/decoder_config.h"
 #include "models/pretrained.h"
 
@@ -184,16 +185,6 @@ class Loader {
   Names names_;
   std::map<std::string, GgufTensor> left_;
 };
-
-/// What `load` refuses is about the model that `name` names.
-template <class Load>
-auto naming(const std::string& name, const Load& load) {
-  try {
-    return load();
-  } catch (const ValueError& error) {
-    fail<ValueError>("{}: {}", name, error.what());
-  }
-}
 
 }  // namespace
 

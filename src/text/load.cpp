@@ -9,6 +9,7 @@
 
 #include "gradine/hub.h"
 #include "io/gguf.h"
+#include "io/source.h"
 #include "text/formats.h"
 
 namespace gradine::internal {
@@ -16,15 +17,6 @@ namespace {
 
 /// In order of preference.
 constexpr const char* kMainFiles[] = {"tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt"};
-
-template <class Read>
-auto naming(std::string_view name, const Read& read) {
-  try {
-    return read();
-  } catch (const ValueError& error) {
-    fail<ValueError>("{}: {}", name, error.what());
-  }
-}
 
 /// For formats that have no signature by which to tell them from the remains of a failed download.
 void check_not_impostor(const Source& file, std::string_view expected) {

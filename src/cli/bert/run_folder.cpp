@@ -104,7 +104,7 @@ void RunFolder::save(const Run& run, const Trainer& trainer) const {
 
 void RunFolder::restore(Trainer& trainer) const {
   const nn::State tensors = load_tensors(checkpoint_path());
-  blaming(checkpoint_path(), [&] { trainer.restore(tensors); });
+  naming(checkpoint_path(), [&] { trainer.restore(tensors); });
 }
 
 void RunFolder::export_model(const models::Bert& model) const {

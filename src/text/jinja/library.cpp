@@ -122,7 +122,7 @@ std::string to_json(const Value& value, const Call& call) {
   if (ensure_ascii.truth()) fail<ValueError>("`tojson` with ensure_ascii is not supported");
   if (indent.is_none()) return to_json(value, "", "", call.budget);
   if (indent.as_integer() > kWidest) fail<ValueError>("an indent of over {} is not supported", kWidest);
-  return to_json(value, "\n", std::string(std::max<int64_t>(indent.as_integer(), 0), ' '), call.budget);
+  return to_json(value, "\n", std::string(std::clamp<int64_t>(indent.as_integer(), 0, kWidest), ' '), call.budget);
 }
 
 List entries_of(const Value& value, const Call& call) {
