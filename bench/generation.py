@@ -51,7 +51,7 @@ def serve(pipe: Connection, path: Path, options: argparse.Namespace, cache: str)
 
 def llama_speeds(path: Path, options: argparse.Namespace) -> tuple[float, float]:
     sizes = ["-p", str(options.prompt), "-n", str(options.tokens), "-t", str(options.threads)]
-    command = ["llama-bench", "-m", path, *sizes, "-r", "1", "-o", "json"]
+    command = ["llama-bench", "-m", str(path), *sizes, "-r", "1", "-o", "json"]
     prompt, decoding = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return prompt["avg_ts"], decoding["avg_ts"]
 
@@ -90,6 +90,7 @@ def prepared(model: str, kind: str, options: argparse.Namespace) -> Path:
     if not path.exists():
         options.folder.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
+        command: list[str | Path]
         if kind == "F16":
             command = [sys.executable, Path(__file__).with_name("to_gguf.py"), model, partial]
         else:

@@ -215,6 +215,18 @@ class ContractionScheduler {
     return row_distance * element_bytes_ > 4096 ? cycles * 1.05 : cycles;
   }
 
+  /// The busiest thread's share over an even one, where threads have a few columns of tiles each and nothing else.
+  double imbalance(const Tile& tile) const {
+    const int64_t columns = extent(tile.column_axis);
+    const int64_t tiles = ceil_divide(columns, tile.vectors * lanes_);
+    const bool by_columns = contraction_.batch.empty() && contraction_.own[1 - tile.a].size() == 1 &&
+                            tiles >= threads_ && tiles < 8 * threads_ &&
+                            kernel_.points(Role::kParallel) <= 2 * columns * columns;
+    if (!by_columns || packs_ahead(contraction_.factors[1 - tile.a])) return 1;
+    const int64_t busiest = std::min(ceil_divide(tiles, threads_) * tile.vectors * lanes_, columns);
+    return std::min(static_cast<double>(busiest * threads_) / static_cast<double>(columns), 1.1);
+  }
+
   Tile choose_tile() const {
     Tile best;
     double least = std::numeric_limits<double>::infinity();
@@ -229,7 +241,7 @@ class ContractionScheduler {
            --tile.vectors) {
         const int64_t most = (target_.vector_registers - spare - tile.vectors) / tile.vectors;
         for (tile.rows = std::min({most, extent(tile.row_axis), int64_t{14}}); tile.rows > 0; --tile.rows) {
-          const double cycles = movement + restaging * compute_cycles(tile, row_distance);
+          const double cycles = movement + restaging * imbalance(tile) * compute_cycles(tile, row_distance);
           if (cycles < least) best = tile;
           least = std::min(least, cycles);
         }

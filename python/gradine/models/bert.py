@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from dataclasses import astuple, dataclass
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import cast
 
 from gradine import _core
 from gradine.dtype import DType, dtypes
+from gradine.models._attributes import nested
 from gradine.nn.state import get_state_dict
 from gradine.tensor import Tensor
 
@@ -30,17 +30,6 @@ class BertConfig:
     attention_probs_dropout_prob: float = 0.1
 
 
-def _nest(tensors: dict[str, Tensor], prefix: str) -> Any:
-    """The tensors under `prefix`, as attributes and lists that `get_state_dict` turns into the same names."""
-    if prefix in tensors:
-        return tensors[prefix]
-    inside = {name: tensor for name, tensor in tensors.items() if name.startswith(prefix + ".")}
-    keys = dict.fromkeys(name[len(prefix) + 1 :].partition(".")[0] for name in inside)
-    if "0" in keys:
-        return [_nest(inside, f"{prefix}.{index}") for index in range(len(keys))]
-    return SimpleNamespace(**{key: _nest(inside, f"{prefix}.{key}") for key in keys})
-
-
 class Bert:
     """From a model's name or folder, from a checkpoint of `gradine train bert`, or with random weights.
 
@@ -55,8 +44,8 @@ class Bert:
         else:
             fields, weights = _core.bert.load(os.fspath(model))
             self.config = BertConfig(*fields)
-        self.bert = _nest(dict(weights), "bert")
-        self.cls = _nest(dict(weights), "cls")
+        parts = nested(weights)
+        self.bert, self.cls = parts.bert, getattr(parts, "cls", None)
 
     def __call__(
         self, input_ids: Tensor, attention_mask: Tensor | None = None, token_type_ids: Tensor | None = None
