@@ -17,6 +17,13 @@
 
 namespace gradine {
 
+/// What the first call with each signature does. Capturing it at once saves compiling, and gives every call the same
+/// bits, as a resumed run needs. It suits a function that sets nothing up when it is first called.
+enum class FirstCall : uint8_t { kPlain, kCaptured };
+
+/// Whether this thread is capturing a jitted function, whose effects on the host will not be replayed.
+bool is_capturing();
+
 /// The untyped core of `jit`, for language bindings. Copies share their captures.
 class Jit {
  public:
@@ -28,7 +35,8 @@ class Jit {
     std::string rest;
   };
 
-  Jit();
+  Jit() : Jit(FirstCall::kPlain) {}
+  explicit Jit(FirstCall first);
   /// `body` is given stand-ins for the arguments, and must use those.
   Values call(const Values& arguments, const std::function<Values(const Values&)>& body) const;
   /// Forgets every capture.
@@ -93,9 +101,9 @@ struct Unflattener {
 
 /// Wraps `function`. It may take and return tensors, sizes, numbers, strings, and tuples or containers of them.
 template <class Function>
-auto jit(Function function) {
+auto jit(Function function, FirstCall first = FirstCall::kPlain) {
   return [function = std::make_shared<Function>(std::move(function)),
-          core = Jit()]<class... Arguments>(const Arguments&... arguments) {
+          core = Jit(first)]<class... Arguments>(const Arguments&... arguments) {
     using Result = std::remove_cvref_t<std::invoke_result_t<Function&, const Arguments&...>>;
     Jit::Values flat;
     (internal::flatten(arguments, flat), ...);

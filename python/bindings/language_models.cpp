@@ -40,7 +40,7 @@ nb::object generate(nb::handle self, nb::handle prompt, nb::handle given, nb::ha
 }  // namespace
 
 void bind_language_models(nb::module_& module) {
-  nb::class_<LanguageModel>(module, "LanguageModel");
+  const nb::class_<LanguageModel> model_class(module, "LanguageModel");
   define(module, "load",
          [](const std::string& model) { return nb::cast(run(Gil::kRelease, [&] { return LanguageModel(model); })); });
   define(module, "tokenizer", [](nb::handle self) {

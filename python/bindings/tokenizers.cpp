@@ -15,8 +15,8 @@ std::string_view text_of(nb::handle text) {
 }  // namespace
 
 void bind_tokenizers(nb::module_& module) {
-  nb::class_<Tokenizer>(module, "Tokenizer");
-  nb::class_<TextStream>(module, "TextStream");
+  const nb::class_<Tokenizer> tokenizer_class(module, "Tokenizer");
+  const nb::class_<TextStream> stream_class(module, "TextStream");
 
   define(module, "load",
          [](const std::string& model) { return nb::cast(run(Gil::kRelease, [&] { return Tokenizer(model); })); });

@@ -36,8 +36,8 @@ def _unpack(archive: Path, folder: Path) -> None:
 def extracted(archive: Path) -> Path:
     """A folder of the archive's members. It appears whole, and is made again when the archive has been replaced."""
     folder, stamp = Path(f"{archive}.extract"), Path(f"{archive}.extract.stamp")
-    # Not the time, which the cache renews at each use.
-    version = f"{archive.stat().st_ino} {archive.stat().st_size}"
+    status = archive.stat()
+    version = f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
     if folder.is_dir() and stamp.is_file() and stamp.read_text() == version:
         os.utime(folder)
         return folder

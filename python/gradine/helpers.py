@@ -56,6 +56,8 @@ def fetch(
     from pathlib import Path  # late, to keep `import gradine` quick
 
     if url.startswith(("/", ".")):
+        if gunzip or extract or sha256:
+            raise _core.ValueError(f"fetch: {url} is a path, and gunzip, extract and sha256 are only for downloads")
         return Path(url)
     if isinstance(name, os.PathLike):
         name = os.path.join(".", name)

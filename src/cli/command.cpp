@@ -18,6 +18,12 @@ CLI::Validator within(double least, double most) {
   return {check, ""};
 }
 
+/// CLI11 would take them to mean octal.
+std::string without_leading_zeros(std::string text) {
+  while (text.size() > 1 && text[0] == '0') text.erase(0, 1);
+  return text;
+}
+
 template <class Value>
 void add_option(CLI::App& app, const Option& option, Value& into) {
   CLI::Option* added = app.add_option(option.name, into, option.description)->type_name(option.placeholder);
@@ -26,6 +32,8 @@ void add_option(CLI::App& app, const Option& option, Value& into) {
   } else if constexpr (std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string>) {
     added->capture_default_str();
   }
+  if constexpr (std::is_integral_v<Value> || std::is_same_v<Value, std::optional<int64_t>>)
+    added->transform(without_leading_zeros);
   if (!option.choices.empty()) added->check(CLI::IsMember(option.choices));
   if constexpr (std::is_signed_v<Value> || std::is_same_v<Value, std::optional<int64_t>>)
     added->check(within(option.least, option.most));

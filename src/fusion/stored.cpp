@@ -18,6 +18,7 @@ struct Facts {
   int64_t nodes = 0;        // between here and them, counted once for each path
   double reads = 0;         // elements of them
   double largest_read = 0;  // in bytes
+  bool is_slow = false;     // it divides floats, or takes a function such as exp
   bool decodes = false;     // it turns integers into floats
 
   bool ends_kernel = false;  // storing it takes the place of storing a reduction's raw result
@@ -84,6 +85,7 @@ class Chooser {
       facts.largest_read = std::max(facts.largest_read, in_memory ? bytes_in(operand) : below.largest_read);
       facts.decodes |=
           (!in_memory && below.decodes) || (node.is(Op::kCast) && is_int(operand.dtype()) && is_float(node.dtype()));
+      facts.is_slow |= (!in_memory && below.is_slow) || (is_float(node.dtype()) && info(node.op()).cost > 1);
       facts.cost += in_memory ? 0 : below.cost;
       facts.nodes += in_memory ? 0 : below.nodes;
       const bool in_step = (is_elementwise(node.op()) && !operand.shape().empty()) || node.is(Op::kReshape);
@@ -93,8 +95,8 @@ class Chooser {
 
   /// Quantised weights are decoded while a product stages them.
   static bool unpacks(const Node& node, const Facts& facts) {
-    return facts.in_unpacking || (facts.is_factor && facts.decodes && facts.cost <= 2 * kCheapExpansion &&
-                                  3 * facts.largest_read < bytes_in(node));
+    return facts.in_unpacking || (facts.is_factor && facts.decodes && !facts.is_slow &&
+                                  facts.cost <= 2 * kCheapExpansion && 3 * facts.largest_read < bytes_in(node));
   }
 
   bool should_store(const Node& node, const Facts& facts) {

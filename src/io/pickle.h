@@ -44,7 +44,7 @@ class Pickle {
 
   /// Reads one pickle, and leaves the cursor after it.
   Pickle(const Source& source, Cursor& cursor);
-  Pickle(Pickle&&) = default;
+  Pickle(Pickle&&) noexcept = default;
 
   Pickled& root() const { return *root_; }
   const std::deque<Pickled>& objects() const { return objects_; }

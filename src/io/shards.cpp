@@ -79,7 +79,7 @@ std::vector<nn::State> split(const nn::State& tensors, int64_t shard_bytes) {
 std::string stem_of(const std::string& path) {
   std::string stem = path.substr(folder_of(path).size());
   for (const std::string_view ending : {".index.json", ".safetensors"}) {
-    if (stem.ends_with(ending)) stem.resize(stem.size() - ending.size());
+    if (stem.ends_with(ending)) stem.erase(stem.size() - ending.size());
   }
   return stem;
 }

@@ -26,12 +26,14 @@ enum class Meaning : uint8_t {
   kEmptyDict,
   kNamespace,
   kTuple,
+  kList,
   kSet,
   kBytes,
   kName,
   kPath,
   kNumpyScalar,
   kNumpyArray,
+  kNumpyBuffer,
   kArgument,  // known only as an argument of another
 };
 
@@ -45,6 +47,8 @@ const std::map<std::string_view, Meaning> kGlobals = {
     {"torch.Tensor", Meaning::kArgument},
     {"torch.Size", Meaning::kTuple},
     {"torch.device", Meaning::kName},
+    {"torch.torch_version.TorchVersion", Meaning::kName},
+    {"collections.deque", Meaning::kList},
     {"collections.OrderedDict", Meaning::kDict},
     {"collections.Counter", Meaning::kDict},
     {"collections.defaultdict", Meaning::kEmptyDict},
@@ -53,11 +57,17 @@ const std::map<std::string_view, Meaning> kGlobals = {
     {"pathlib._local.PosixPath", Meaning::kPath},
     {"_codecs.encode", Meaning::kBytes},
     {"builtins.bytes", Meaning::kBytes},
+    {"builtins.bytearray", Meaning::kBytes},
     {"builtins.set", Meaning::kSet},
+    {"builtins.frozenset", Meaning::kSet},
+    {"builtins.float", Meaning::kArgument},
+    {"builtins.int", Meaning::kArgument},
+    {"builtins.long", Meaning::kArgument},
     {"builtins.dict", Meaning::kArgument},
     {"builtins.list", Meaning::kArgument},
     {"numpy.core.multiarray.scalar", Meaning::kNumpyScalar},
     {"numpy.core.multiarray._reconstruct", Meaning::kNumpyArray},
+    {"numpy.core.numeric._frombuffer", Meaning::kNumpyBuffer},
     {"numpy.ndarray", Meaning::kArgument},
     {"numpy.dtype", Meaning::kArgument},
 };
@@ -194,9 +204,16 @@ class Resolver {
         if (call.state != nullptr && call.state->kind != Kind::kDict) arguments.refuse();
         return call.state != nullptr ? *call.state : Pickled{Kind::kDict};
       case Meaning::kTuple: return arguments.at(0, Kind::kTuple);
+      case Meaning::kList:
+        if (arguments.size() > 0 && !arguments[0].items.empty()) arguments.refuse();
+        return {.kind = Kind::kList, .items = call.items};
       case Meaning::kSet: return {.kind = Kind::kSet, .items = arguments.at(0, Kind::kList).items};
       case Meaning::kBytes:
         if (arguments.size() == 0) return {Kind::kBytes};
+        if (arguments.size() == 1) {
+          visit(arguments[0], depth + 1);
+          return arguments.at(0, Kind::kBytes);
+        }
         if (arguments.at(1, Kind::kText).text != "latin1") arguments.refuse();
         return {.kind = Kind::kBytes, .text = latin1_from_utf8(arguments.at(0, Kind::kText).text)};
       case Meaning::kName: return joined(arguments, ':');
@@ -209,6 +226,12 @@ class Resolver {
         const Fields state = arguments.inner(call.state);  // a version, sizes, a dtype, the order, the elements
         const Strided layout = numpy_array(state.at(2, Kind::kCall), state.integers(1), state[3].integer != 0);
         return add(layout, [elements = numpy_data(state[4], layout, depth)] { return elements; });
+      }
+      case Meaning::kNumpyBuffer: {  // the elements, a dtype, sizes, the order
+        const std::string& order = arguments.at(3, Kind::kText).text;
+        if (order != "C" && order != "F") arguments.refuse();
+        const Strided layout = numpy_array(arguments.at(1, Kind::kCall), arguments.integers(2), order == "F");
+        return add(layout, [elements = numpy_data(arguments[0], layout, depth)] { return elements; });
       }
       case Meaning::kArgument: break;
     }
@@ -308,7 +331,8 @@ std::vector<TorchStorage> storages_of(const Pickle& pickle, const Source& file) 
     if (object.kind != Kind::kGlobal || meaning_of(object.text)) continue;
     file.refuse("its pickle needs {}, and only tensors and plain data are loaded, since no code is run. {}",
                 internal::quoted(object.text),
-                object.text.starts_with("__torch__") ? "TorchScript is not supported" : "Save a state_dict instead");
+                object.text.starts_with("__torch__") ? "TorchScript is not supported"
+                                                     : "Save a state_dict instead, or leave that value out");
   }
   std::vector<TorchStorage> storages;
   std::map<std::string, int64_t> sizes;

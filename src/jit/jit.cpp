@@ -45,17 +45,22 @@ std::string signature_of(const Jit::Values& arguments) {
 
 }  // namespace
 
+bool is_capturing() { return Capture::active_id() != 0; }
+
 struct Jit::State {
   using Recordings = std::vector<std::shared_ptr<const Recording>>;
 
+  explicit State(FirstCall first) : first(first) {}
+
+  FirstCall first;
   LruCache<Recordings> by_signature{kMostSignatures};
 
-  /// Nothing the first time that a signature is seen.
+  /// Nothing for a call that is to run plainly, because it is the first with its signature.
   std::optional<Recordings> recall(const std::string& signature) {
     const std::lock_guard lock(global_mutex(Lock::kPlans));
     if (const Recordings* found = by_signature.find(signature)) return *found;
     by_signature.put(signature, {});
-    return std::nullopt;
+    return first == FirstCall::kPlain ? std::nullopt : std::optional(Recordings());
   }
 
   void keep(const std::string& signature, Recordings recordings) {
@@ -65,7 +70,7 @@ struct Jit::State {
   }
 };
 
-Jit::Jit() : state_(std::make_shared<State>()) {}
+Jit::Jit(FirstCall first) : state_(std::make_shared<State>(first)) {}
 
 Jit::Values Jit::call(const Values& arguments, const std::function<Values(const Values&)>& body) const {
   if (Capture::active_id() != 0 || !settings().jit) return body(arguments);

@@ -84,10 +84,10 @@ class Decoder {
   DecoderWeights weights_;
   std::vector<Cache> caches_;
   int64_t capacity_ = 0;
-  Jit embed_;
+  Jit embed_{FirstCall::kCaptured};
   /// Weights are its arguments, so that one capture serves every layer and the first token need not wait for more.
-  Jit block_;
-  Jit head_;
+  Jit block_{FirstCall::kCaptured};
+  Jit head_{FirstCall::kCaptured};
 };
 
 }  // namespace gradine::internal

@@ -25,7 +25,8 @@ void require(const Json& json, const std::string& key, const T& usual) {
 
 /// In float32, as the models were trained.
 std::vector<float> frequencies_for(int64_t head_size, double base, double slowdown) {
-  if (head_size % 2 != 0 || !(base > 0) || !(slowdown > 0)) fail<ValueError>("its rotary embedding is impossible");
+  if (head_size % 2 != 0 || !(base > 0 && slowdown > 0 && std::isfinite(base * slowdown)))
+    fail<ValueError>("its rotary embedding is impossible");
   std::vector<float> frequencies;
   for (int64_t element = 0; element < head_size; element += 2) {
     const float exponent = static_cast<float>(element) / static_cast<float>(head_size);
@@ -46,10 +47,11 @@ void stretch(std::vector<float>& frequencies, const Json& rope) {
 }
 
 std::vector<float> frequencies_from(const Json& json, int64_t head_size) {
-  const Json* given =
-      json.find("rope_parameters") != nullptr ? json.find("rope_parameters") : json.find("rope_scaling");
-  const Json rope = given != nullptr ? *given : Json();
-  const auto type = rope.get("rope_type", rope.get<std::string>("type", "default"));
+  Json::Object merged;  // the first of two with one key counts
+  for (const char* key : {"rope_scaling", "rope_parameters"})
+    std::ranges::copy(json.get(key, Json::Object()), std::back_inserter(merged));
+  const Json rope = merged;
+  const auto type = rope.get("type", rope.get<std::string>("rope_type", "default"));
   if (type != "default" && type != "linear" && type != "llama3")
     fail<ValueError>("the rope_type {} is not supported", quoted(type));
   for (const Json* where : {&json, &rope}) require(*where, "partial_rotary_factor", 1.0);
@@ -100,6 +102,7 @@ DecoderConfig llama_config(const Json& json) {
 DecoderConfig checked(DecoderConfig config) {
   if (config.heads % config.key_heads != 0)
     fail<ValueError>("its {} heads cannot share {} key heads evenly", config.heads, config.key_heads);
+  if (!(config.epsilon >= 0 && config.epsilon < 1)) fail<ValueError>("the epsilon of its norms is {}", config.epsilon);
   if (config.head_size < 1) fail<ValueError>("it has more heads, {}, than its width of {}", config.heads, config.width);
   return config;
 }

@@ -59,6 +59,8 @@ int64_t LanguageModel::context_length() const { return state_->decoder.config().
 int64_t LanguageModel::vocab_size() const { return state_->decoder.config().vocabulary; }
 
 Tensor LanguageModel::logits(std::span<const int32_t> ids, int64_t count) const {
+  if (is_capturing())
+    fail("a LanguageModel cannot run inside a jitted function: it jits its own work, and keeps a cache");
   const int64_t length = std::ssize(ids);
   if (length > context_length())
     fail<ValueError>("the text has {} tokens, and the model's context length is {}", length, context_length());

@@ -46,7 +46,7 @@ void shrink_cache() {
   time_t used = 0;
   int64_t size = 0, total = 0;
   walk(downloads_folder(), [&](const FTSENT& entry) {
-    used = std::max(used, entry.fts_statp->st_mtime);
+    used = std::max({used, entry.fts_statp->st_mtime, entry.fts_info == FTS_F ? entry.fts_statp->st_atime : 0});
     size += entry.fts_statp->st_size;
     if (entry.fts_level != 1) return;
     total += size;
@@ -132,10 +132,14 @@ std::string fetch(const std::string& url, const FetchOptions& options) {
 
   const std::string path = destination(url, options);
   const auto is_ready = [&] {
-    return options.allow_caching && is_file(path) && (wanted.sha256.empty() || sha256_of_file(path) == wanted.sha256);
+    const auto is_packed = [&] { return Source::open(path).view().starts_with("\x1F\x8B"); };
+    return options.allow_caching && is_file(path) && !(options.gunzip && is_own_path(options) && is_packed()) &&
+           (wanted.sha256.empty() || sha256_of_file(path) == wanted.sha256);
   };
   if (is_ready()) {
-    if (!is_own_path(options)) utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+    // The time of writing stays, since it tells whoever unpacked the file that it is still the same.
+    const timespec used_now[] = {{0, UTIME_NOW}, {0, UTIME_OMIT}};
+    if (!is_own_path(options)) utimensat(AT_FDCWD, path.c_str(), used_now, 0);
     return path;
   }
   const FileLock lock(path + ".lock", wanted.title);

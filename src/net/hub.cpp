@@ -4,8 +4,11 @@
 //     blobs/ETAG               a file's bytes
 //     snapshots/COMMIT/FILE    a link to its blob
 //     .no_exist/COMMIT/FILE    an empty file, which says that the commit has no such file
+//
+// A mirror or a proxy may answer 404 without saying why. That goes in .not_found/COMMIT/FILE, and is asked about again.
 #include "gradine/hub.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -74,6 +77,12 @@ struct Entry {
   std::string sha256;
 };
 
+bool is_recent(const std::string& note) {
+  constexpr time_t kHour = 3600;
+  struct stat status{};
+  return stat(note.c_str(), &status) == 0 && status.st_mtime > time(nullptr) - kHour;
+}
+
 class Repository {
  public:
   /// Nothing if `model` cannot be a name on the hub.
@@ -89,17 +98,19 @@ class Repository {
 
   std::optional<std::string> find(const std::string& file) {
     if (!commit_.empty() && is_file(in("snapshots", file))) return in("snapshots", file);
-    if (!commit_.empty() && is_file(in(".no_exist", file))) return std::nullopt;
+    if (!commit_.empty() && (is_file(in(".no_exist", file)) || is_recent(in(".not_found", file)))) return std::nullopt;
     if (is_switched_on("HF_HUB_OFFLINE")) {
       // Whoever filled the cache need not have asked for the files that the model lacks.
       if (is_cached()) return std::nullopt;
       throw FileError(fmt::format("{}: it is not in the cache, {}, and HF_HUB_OFFLINE is set", name_, cache_), ENOENT);
     }
-    const std::optional<Entry> entry = look_up(file);
-    if (!entry) {
-      if (!commit_.empty()) write_note(in(".no_exist", file), "");
-      return std::nullopt;
+    std::optional<Entry> entry;
+    try {
+      entry = look_up(file);
+    } catch (const FileError&) {
+      if (!is_file(in(".not_found", file))) throw;  // the last answer stands
     }
+    if (!entry) return std::nullopt;
     store(file, *entry);
     return in("snapshots", file);
   }
@@ -160,6 +171,7 @@ class Repository {
       commit_ = commit;
       write_note(folder_ + "/refs/" + revision_, commit_);
     }
+    if (is_absent && !commit_.empty()) write_note(in(fault.empty() ? ".not_found" : ".no_exist", file), "");
     if (is_absent) return std::nullopt;
 
     const bool is_linked = response.headers.contains("x-linked-etag");

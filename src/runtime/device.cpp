@@ -38,7 +38,8 @@ std::optional<std::string> disk_path(std::string_view spec) {
   constexpr std::string_view kPrefix = "DISK:";
   const auto same = [](unsigned char given, char wanted) { return std::toupper(given) == wanted; };
   if (!std::ranges::equal(spec.substr(0, kPrefix.size()), kPrefix, same)) return std::nullopt;
-  return std::string(spec.substr(kPrefix.size()));
+  spec.remove_prefix(kPrefix.size());
+  return spec.starts_with("shm:") ? "/dev/shm/" + std::string(spec.substr(4)) : std::string(spec);
 }
 
 Device& find_device(std::string_view spec) {

@@ -54,7 +54,7 @@ struct Backend {
 /// Every back end, the default first. It is defined beside them.
 std::span<const Backend> backends();
 
-/// The path in "DISK:path", in any letter case.
+/// The path in "DISK:path", in any letter case. "DISK:shm:name" is a file in shared memory.
 std::optional<std::string> disk_path(std::string_view spec);
 
 /// The device that `spec` names. For an empty one, or a file, which cannot compute, it is the device that DEV names. It

@@ -31,7 +31,8 @@ class Descriptor {
   int number_;
 };
 
-int64_t size_of(const Descriptor& file, const std::string& path) {
+/// Gives its size.
+int64_t check_regular(const Descriptor& file, const std::string& path) {
   struct stat status{};
   if (!file.is_open() || fstat(file.number(), &status) != 0) fail_file(path, "open it");
   if (S_ISDIR(status.st_mode)) fail_file(path, "open it", EISDIR);
@@ -46,7 +47,7 @@ size_t length_to_map(int64_t bytes) { return static_cast<size_t>(std::max<int64_
 
 MappedFile::MappedFile(std::string path) : path_(std::move(path)) {
   const Descriptor file(path_, O_RDONLY);
-  bytes_ = size_of(file, path_);
+  bytes_ = check_regular(file, path_);
   map(file.number());
 }
 
@@ -54,15 +55,14 @@ MappedFile::MappedFile(std::string path, int64_t bytes) : path_(std::move(path))
   const Descriptor file(path_, O_RDWR | O_CREAT);
   if (const int refusal = errno; !file.is_open()) {
     const Descriptor readable(path_, O_RDONLY);
-    if (!readable.is_open() || size_of(readable, path_) < bytes) fail_file(path_, "write it", refusal);
+    if (!readable.is_open() || check_regular(readable, path_) < bytes) fail_file(path_, "write it", refusal);
     map(readable.number());
     return;
   }
   // A hole would be filled at the first write, where a full disk is a signal and not an error.
-  if (const int64_t present = size_of(file, path_); present < bytes) {
-    if (const int error = posix_fallocate(file.number(), present, bytes - present))
-      fail_file(path_, "lengthen it", error);
-  }
+  check_regular(file, path_);
+  if (const int error = bytes > 0 ? posix_fallocate(file.number(), 0, bytes) : 0)
+    fail_file(path_, "make room in it", error);
   is_writable_ = true;
   map(file.number());
 }

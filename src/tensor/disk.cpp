@@ -24,6 +24,13 @@ Tensor over(const std::shared_ptr<const MappedFile>& file, std::byte* first, con
   return tensor;
 }
 
+/// A loaded tensor's device is easily passed on by mistake.
+std::shared_ptr<const MappedFile> open_for_writing(const std::string& path, int64_t bytes) {
+  if (MappedFile::is_being_read(path))
+    fail<ValueError>("{}: writing to it would change the tensors that were loaded from it; name another device", path);
+  return std::make_shared<const MappedFile>(path, bytes);
+}
+
 /// Where `x` begins in its root's memory, if it lies there row-major.
 std::optional<int64_t> dense_offset(const Tensor& x) {
   if (std::ranges::any_of(x.shape(), &Dim::is_symbolic)) return std::nullopt;
@@ -41,15 +48,13 @@ std::optional<int64_t> dense_offset(const Tensor& x) {
 Tensor open_on_disk(const std::string& path, const Shape& shape, DType dtype) {
   if (dtype == DType::kBool)
     fail<TypeError>("{}: a file may hold any bytes, so open it as uint8 and not as bool", path);
-  const auto file = std::make_shared<const MappedFile>(path, numel(shape).value() * itemsize(dtype));
+  const auto file = open_for_writing(path, numel(shape).value() * itemsize(dtype));
   return over(file, file->data(), shape, dtype);
 }
 
 Tensor copy_to_disk(const Tensor& x, const std::string& path) {
-  if (MappedFile::is_being_read(path))
-    fail<ValueError>("to: writing over {} would change the tensors that were loaded from it", path);
   const Bytes bytes = bytes_of(x);
-  const auto file = std::make_shared<const MappedFile>(path, std::ssize(bytes.data));
+  const auto file = open_for_writing(path, std::ssize(bytes.data));
   if (!file->is_writable()) throw FileError(fmt::format("{}: cannot write it", path), EACCES);
   std::memmove(file->data(), bytes.data.data(), bytes.data.size());
   return over(file, file->data(), x.shape(), x.dtype());

@@ -88,6 +88,18 @@ def test_a_run_that_is_killed_again_and_again_ends_with_the_same_bits(flags, unb
     assert contents(tmp_path) == contents(unbroken)
 
 
+def test_the_first_step_after_resuming_rounds_as_any_other_and_the_run_may_lie_among_its_data(tmp_path):
+    (tmp_path / "text.txt").write_text(TEXT, encoding="utf-8")
+    flags = ["--layers", 1, "--batch", 4, "--steps", "0100", "--eval-every", 1, "--data", tmp_path, "--checkpoint"]
+    train(*flags, tmp_path / "unbroken")
+    process = start(*flags, tmp_path / "resumed")
+    wait_for_line(process, "step 2 ")
+    process.terminate()
+    assert "saved step" in process.communicate()[1]
+    assert "\nstep 100 " in train(*flags, tmp_path / "resumed")
+    assert contents(tmp_path / "resumed") == contents(tmp_path / "unbroken")
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_run_and_ends_it(flags, unbroken, tmp_path, stop):
     flags = [*flags, "--checkpoint", tmp_path, "--save-every", 1000]

@@ -91,6 +91,8 @@ def test_to_writes_a_file_unless_tensors_were_loaded_from_it(path, tmp_path):
     loaded = Tensor(path)
     with pytest.raises(ValueError, match="would change the tensors that were loaded from it"):
         Tensor.ones(4).to(loaded.device)
+    with pytest.raises(ValueError, match="would change the tensors that were loaded from it"):
+        Tensor.empty(1000, device=loaded.device)
     assert path.read_bytes() == VALUES.tobytes()
 
 

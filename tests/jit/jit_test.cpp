@@ -87,5 +87,19 @@ TEST(Jit, GradientsFlowBackThroughItWhereHistoryIsKept) {
   }
 }
 
+TEST(Jit, AFirstCallThatIsCapturedIsTheOnlyOneToRunTheFunction) {
+  int runs = 0;
+  const Tensor total = Tensor::zeros({});
+  const auto add = jit(
+      [&](const Tensor& x) {
+        ++runs;
+        total.assign(total + x);
+      },
+      FirstCall::kCaptured);
+  for (const float step : {1.0F, 2.0F, 4.0F}) add(Tensor::full({}, step));
+  EXPECT_EQ(runs, 1);
+  EXPECT_EQ(total.item<float>(), 7);
+}
+
 }  // namespace
 }  // namespace gradine

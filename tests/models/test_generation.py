@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gradine import Context, GlobalCounters, Tensor
+from gradine import Context, GlobalCounters, Tensor, TinyJit
 from gradine.models import LanguageModel
 from gradine.nn.state import safe_load, safe_save
 
@@ -130,6 +130,14 @@ def test_it_still_works_after_a_listener_raises(model):
     assert model.generate("abc", 8, temperature=0) == expected
 
 
+def test_it_refuses_to_be_captured(model):
+    expected, jitted = model.logits([1, 2, 3]).numpy(), TinyJit(lambda x: model.logits([4, 5]) + x)
+    jitted(Tensor([0.0]))
+    with pytest.raises(RuntimeError, match="cannot run inside a jitted function"):
+        jitted(Tensor([0.0]))
+    assert_allclose(model.logits([1, 2, 3]).numpy(), expected, atol=1e-5)
+
+
 def test_bad_arguments_are_named(model):
     with pytest.raises(IndexError, match="no token 27 in a vocabulary of 27"):
         model.logits([1, 27])
@@ -145,7 +153,10 @@ def test_bad_arguments_are_named(model):
     [
         ({"model_type": "bert"}, "its model_type is 'bert'"),
         ({"hidden_act": "relu"}, "hidden_act is .*relu.*, which is not supported"),
-        ({"rope_scaling": {"type": "yarn"}}, "rope_type 'yarn' is not supported"),
+        (
+            {"rope_scaling": {"type": "yarn"}, "rope_parameters": {"rope_theta": 1e4}},
+            "rope_type 'yarn' is not supported",
+        ),
         ({"num_hidden_layers": 3}, "lack 'layers.2"),
         ({"num_hidden_layers": 1}, "'layers.1.* has no place in the model"),
         ({"num_key_value_heads": 3}, "cannot share 3 key heads"),

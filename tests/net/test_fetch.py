@@ -50,10 +50,27 @@ def test_names_and_paths(server, tmp_path):
     assert fetch(url, Path("here")) == Path("here") and (tmp_path / "here").exists()
     assert fetch(url, "deep/er") == Path("deep/er") and (tmp_path / "deep/er").exists()
     assert fetch("./local") == Path("local")
+    with pytest.raises(ValueError, match="only for downloads"):
+        fetch("./local", sha256="0" * 64)
     with pytest.raises(ValueError, match="not a name inside the cache"):
         fetch(url, subdir="..")
     with pytest.raises(NotADirectoryError, match="here/x.lock: cannot create it"):
         fetch(url, "here/x")
+
+
+def test_an_archive_is_unpacked_again_when_it_has_been_replaced(server):
+    def archive(text):
+        with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as members:
+            member = tarfile.TarInfo("a")
+            member.size = len(text)
+            members.addfile(member, io.BytesIO(text))
+        return data.getvalue()
+
+    url = server.serve("/a.tar", *map(archive, (b"0", b"1", b"2")))
+    assert (fetch(url, extract=True) / "a").read_bytes() == b"0"
+    for _ in range(2):
+        fetch(url, allow_caching=False)
+    assert (fetch(url, extract=True) / "a").read_bytes() == b"2"
 
 
 def test_from_url_maps_the_unpacked_file(server):

@@ -50,6 +50,16 @@ def test_files_lie_in_the_standard_layout_and_are_asked_for_once(server, store, 
     assert server.requests == []
 
 
+def test_a_404_that_gives_no_reason_is_believed_only_for_a_while(server, store, cached):
+    model_file("owner/name", "config.json")
+    server.otherwise = server.Reply(status=404)
+    assert model_file("owner/name", "late.json") is None
+    publish(server, "late.json", server.Reply(b"[]", headers={"ETag": "beef"}))
+    assert model_file("owner/name", "late.json") is None and not (cached / ".no_exist").exists()
+    os.utime(cached / ".not_found" / COMMIT / "late.json", (0, 0))
+    assert model_file("owner/name", "late.json").read_bytes() == b"[]"
+
+
 def test_a_small_file_behind_a_relative_redirect(server, cached):
     server.serve("/api/moved", server.Reply(b"text", headers={"ETag": '"other"'}))
     publish(server, "a%20b/c.txt", server.Reply(b"-", 307, {"Location": "/api/moved", "X-Linked-Etag": '"beef"'}))

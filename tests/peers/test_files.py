@@ -1,9 +1,11 @@
 """Files that the safetensors library and PyTorch write are read here, and the reverse."""
 
+import collections
 import inspect
 import io
 import json
 
+import numpy as np
 import pytest
 import safetensors.torch
 import tinygrad.llm.gguf
@@ -127,3 +129,13 @@ def test_the_signature_is_tinygrads(name):
         return [(each.name, each.kind, each.default) for each in every if each.kind != each.KEYWORD_ONLY]
 
     assert parameters(state) == parameters(tinygrad.llm.gguf if name == "gguf_load" else tinygrad.nn.state)
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+def test_what_training_scripts_keep_beside_their_weights(tmp_path, protocol):
+    grid = np.arange(6.0).reshape(2, 3)
+    beside = [torch.__version__, collections.deque([1, 2], 5), collections.defaultdict(float, a=0.5), bytearray(b"ab")]
+    torch.save({"beside": beside, "arrays": [grid, grid.T]}, tmp_path / "a.pt", pickle_protocol=protocol)
+    loaded = state.torch_load(tmp_path / "a.pt")
+    assert loaded["beside"] == [str(torch.__version__), [1, 2], {"a": 0.5}, b"ab"]
+    assert [each.tolist() for each in loaded["arrays"]] == [grid.tolist(), grid.T.tolist()]

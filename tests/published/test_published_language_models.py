@@ -56,7 +56,11 @@ def test_a_chat_from_safetensors_and_from_gguf(tmp_path):
         assert generate("--model", model, "--chat", typed=question) == f"{answer}\n"
 
 
-def test_the_example():
+def test_the_cpp_example(built_examples):
+    assert subprocess.check_output([built_examples / "generate", "One, two,"], text=True).startswith("One, two, ")
+
+
+def test_the_python_example():
     result = subprocess.run(
         [sys.executable, ROOT / "examples" / "generate.py"], capture_output=True, text=True, check=True
     )

@@ -13,7 +13,7 @@ import transformers
 from numpy.testing import assert_allclose
 from PIL import Image, ImageDraw
 
-from gradine import Tensor, _core, load_image
+from gradine import Tensor, load_image
 from gradine.hub import model_file
 from gradine.models import ImageProcessor, ResNet
 
@@ -52,16 +52,10 @@ def test_resnet_50_gives_the_same_logits(clock, reference):
 
 
 @pytest.fixture(params=["command", "python", "c++"])
-def classifier(request, tmp_path):
+def classifier(request):
     if request.param != "c++":
         return ["gradine", "classify"] if request.param == "command" else [sys.executable, EXAMPLES / "classify.py"]
-    for arguments in (
-        ["--install", Path(_core.__file__).parents[2], "--prefix", tmp_path / "prefix"],
-        ["-S", EXAMPLES, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix"],
-        ["--build", tmp_path, "--target", "classify"],
-    ):
-        subprocess.run(["cmake", *arguments], check=True)
-    return [tmp_path / "classify"]
+    return [request.getfixturevalue("built_examples") / "classify"]
 
 
 def test_the_command_and_the_examples_see_a_clock(classifier, clock, reference):
@@ -77,7 +71,7 @@ def test_the_cache_is_shared_with_huggingface_hub_both_ways(tmp_path, monkeypatc
     ours = model_file(MODEL, "config.json")
     assert model_file(MODEL, "absent.json") is None
     assert huggingface_hub.hf_hub_download(MODEL, "config.json", cache_dir=tmp_path, local_files_only=True) == str(ours)
-    assert huggingface_hub.try_to_load_from_cache(MODEL, "absent.json", tmp_path) is huggingface_hub._CACHED_NO_EXIST
+
     theirs = huggingface_hub.hf_hub_download(MODEL, "preprocessor_config.json", cache_dir=tmp_path)
     assert huggingface_hub.scan_cache_dir(tmp_path).warnings == []
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")

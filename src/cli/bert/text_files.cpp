@@ -9,6 +9,7 @@
 #include <set>
 
 #include "io/source.h"
+#include "models/bert_files.h"
 #include "support/fail_file.h"
 #include "text/unicode.h"
 
@@ -39,7 +40,7 @@ void add_folder(const std::string& folder, std::set<Identity>& seen, std::vector
     const std::string path = folder + (folder.ends_with('/') ? "" : "/") + name;
     const struct stat status = status_of(path);
     if (!seen.emplace(status.st_dev, status.st_ino).second) continue;
-    if (S_ISDIR(status.st_mode)) add_folder(path, seen, paths);
+    if (S_ISDIR(status.st_mode) && !visible_names(path).contains(kBertCheckpointName)) add_folder(path, seen, paths);
     if (S_ISREG(status.st_mode) && status.st_size > 0) paths.push_back(path);
   }
 }

@@ -11,7 +11,7 @@ namespace gradine::internal::bert {
 class TextFiles {
  public:
   /// Each is a file, or a folder whose files are taken at any depth, in the order of their names. In a folder, hidden
-  /// and empty files are passed over, as is a second link to a file.
+  /// and empty files are passed over, as are a second link to a file and the folders of runs.
   explicit TextFiles(const std::vector<std::string>& given);
 
   const std::vector<std::string>& paths() const { return paths_; }

@@ -38,12 +38,13 @@ Trainer::Trainer(const models::Bert& model, const Recipe& recipe)
           std::make_shared<optim::LAMB>(weights_of_rank(model, 1), optim::LAMBOptions{.lr = recipe.lr, .adam = true})),
       optimizer_({matrices_, vectors_}),
       schedule_(optimizer_, optim::warmup(recipe.warmup, optim::linear_ramp(recipe.steps - recipe.warmup))),
-      jitted_accumulate_(jit([this](const Batch& batch, const Tensor& counts) { return accumulate(batch, counts); })),
-      jitted_update_(jit([this] { return update(); })),
-      jitted_score_(jit([this](const Batch& batch) { return score(batch); })) {
+      jitted_accumulate_(jit([this](const Batch& batch, const Tensor& counts) { return accumulate(batch, counts); },
+                             FirstCall::kCaptured)),
+      jitted_update_(jit([this] { return update(); }, FirstCall::kCaptured)),
+      jitted_score_(jit([this](const Batch& batch) { return score(batch); }, FirstCall::kCaptured)) {
   if (model.dtype != DType::kFloat32) scaler_.emplace();
   for (const Tensor& parameter : optimizer_.params) gradient_sums_.push_back(parameter.zeros_like());
-  // Constants that were still lazy would be folded into the first step, which would then differ from a resumed one.
+  // Together, these cost one compilation. A capture would compute each by itself.
   std::vector<Tensor> tensors = gradient_sums_;
   for (const auto& named : state()) tensors.push_back(named.second);
   realize(tensors);
