@@ -8,8 +8,11 @@
 #include <csignal>
 #include <cstdio>
 
+#include "cli/stop_signals.h"
+#include "gradine/context.h"
 #include "gradine/device.h"
 #include "support/fail_file.h"
+#include "support/interrupt.h"
 
 namespace gradine::internal {
 namespace {
@@ -89,6 +92,17 @@ std::string cause_of(const CLI::ExtrasError& error, const CLI::App& command) {
   return fmt::format("there is no subcommand '{}': the subcommands are {}", extras[0], fmt::join(names, ", "));
 }
 
+/// With VIZ, Ctrl-C still leaves the page.
+void perform(const std::function<void()>& action) {
+  if (settings().viz != 0) interrupt_on_stop_signals();
+  try {
+    action();
+    check_interrupt();
+  } catch (const Stopped&) {
+    die_of(stop_signal());
+  }
+}
+
 }  // namespace
 
 int Command::run(int argc, char** argv, const std::function<void(Command)>& describe) {
@@ -100,7 +114,7 @@ int Command::run(int argc, char** argv, const std::function<void(Command)>& desc
   describe({&app, &chosen});
   try {
     app.parse(argc, argv);
-    if (chosen) chosen();
+    if (chosen) perform(chosen);
   } catch (const CLI::CallForHelp&) {
     print_now(app.help());
     return 0;

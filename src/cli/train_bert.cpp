@@ -1,5 +1,4 @@
 // `gradine train bert`: starting or resuming a run, and its loop. The parts are in bert/.
-#include <csignal>
 #include <cstdio>
 #include <numeric>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/ranks.h"
+#include "cli/stop_signals.h"
 #include "gradine/device.h"
 #include "gradine/distributed.h"
 #include "support/fail.h"
@@ -19,8 +19,6 @@ namespace {
 
 using models::Bert;
 
-volatile std::sig_atomic_t stop_signal = 0;
-
 void note(const std::string& text) {
   if (is_first_rank()) std::fprintf(stderr, "%s\n", text.c_str());
 }
@@ -29,16 +27,10 @@ void print_result(const std::string& line) {
   if (is_first_rank()) print_now(line + "\n");
 }
 
-/// Lets the step end and be saved. A second signal of the same kind ends the process at once.
-void defer_stop_signals() {
-  struct sigaction action{};
-  action.sa_handler = [](int signal) { stop_signal = signal; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
-
 /// The signal that any rank has had, or 0. A launcher does not reach them all during the same step.
-int agreed_stop_signal() { return static_cast<int>(over_ranks({static_cast<double>(stop_signal)}, Combine::kMax)[0]); }
+int agreed_stop_signal() {
+  return static_cast<int>(over_ranks({static_cast<double>(stop_signal())}, Combine::kMax)[0]);
+}
 
 /// A run before its next step. A resumed one's weights are yet to be restored.
 struct Start {
@@ -176,7 +168,7 @@ void train(Options options) {
   // Only now, so that no kill leaves a vocabulary without a checkpoint, which would look like another model's.
   if (folder) start.run.vocabulary.write(options.checkpoint);
   trainer.join_ranks();
-  if (saves) defer_stop_signals();
+  if (saves) defer_stop_signals();  // so that the step ends and is saved
 
   introduce(options, start);
   report(trainer, start.data.held_out, start.run.step, {});
@@ -185,9 +177,7 @@ void train(Options options) {
     note(fmt::format("saved step {} in {}; the same command resumes", start.run.step, options.checkpoint));
     // A launcher ends all ranks when one dies, so none may die before the first has saved.
     distributed::barrier();
-    // Dying of the signal tells a shell's loop to stop too.
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
+    die_of(signal);
   } else if (folder) {
     folder->export_model(start.model);
     note("the model is in " + options.checkpoint);

@@ -263,6 +263,19 @@ def test_it_is_written_after_an_exception_or_ctrl_c(tmp_path, ending, status):
     assert len(read(tmp_path / PAGE)["kernels"]) == 1
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("flags", [[], ["--checkpoint", "run"]], ids=["interrupted", "saved"])
+def test_the_command_writes_it_before_it_dies_of_a_signal(tmp_path, stop, flags):
+    command = [BUILD / "gradine", "train", "bert", "--layers", "1", "--steps", "100000", "--eval-every", "1", *flags]
+    environment = {**os.environ, "VIZ": "1"}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True) as training:
+        assert any(line.startswith("step 1 ") for line in training.stdout)
+        training.send_signal(stop)
+        training.communicate()
+    assert training.returncode == -stop
+    assert any(origin["gradient"] for origin in origins(read(tmp_path / PAGE)))
+
+
 def test_a_forked_child_writes_nothing(tmp_path):
     script = f"""
         {SUM}
