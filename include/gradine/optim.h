@@ -204,10 +204,11 @@ struct LossScalerOptions {
 };
 
 /// Keeps small half-precision gradients from vanishing: `scaler.scale(loss).backward(); scaler.step(optimizer);`.
+/// The scale changes with each step, so a scaled loss serves one optimiser. An OptimizerGroup makes one of several.
 class LossScaler {
  public:
   explicit LossScaler(const LossScalerOptions& options = {});
-  Tensor scale(const Tensor& loss) const;
+  Tensor scale(const Tensor& loss);
   /// Divides the gradients by the scale, for clipping them before `step`.
   void unscale(const Optimizer& optimizer);
   /// Steps on the unscaled gradients. If one is not finite, the step changes nothing and the scale shrinks.
@@ -217,8 +218,11 @@ class LossScaler {
   Tensor factor;
 
  private:
+  void serve(const Optimizer& optimizer);
+
   LossScalerOptions options_;
   Tensor good_steps_;
+  std::vector<Tensor> served_;  // the parameters that were unscaled or stepped since the last `scale`
   bool unscaled_ = false;
 };
 

@@ -147,8 +147,7 @@ void bind_loss_scaler(nb::module_& module) {
              new (self) LossScaler(to);
            })
       .def(
-          "scale",
-          [](const LossScaler& self, nb::handle loss) { return to_python(self.scale(from_python<Tensor>(loss))); },
+          "scale", [](LossScaler& self, nb::handle loss) { return to_python(self.scale(from_python<Tensor>(loss))); },
           nb::call_guard<CallerScope>())
       .def("unscale", &LossScaler::unscale, nb::call_guard<CallerScope>())
       .def("step", &LossScaler::step, nb::call_guard<CallerScope, nb::gil_scoped_release>())

@@ -1,4 +1,5 @@
 // What is done to gradients between `backward` and an optimiser's step: clipping and loss scaling.
+#include <algorithm>
 #include <unordered_set>
 
 #include "distributed/hooks.h"
@@ -64,16 +65,29 @@ LossScaler::LossScaler(const LossScalerOptions& options)
   }
 }
 
-Tensor LossScaler::scale(const Tensor& loss) const { return loss * moved_beside(loss, factor.detach()); }
+Tensor LossScaler::scale(const Tensor& loss) {
+  if (unscaled_ && std::ranges::any_of(served_, [](const Tensor& parameter) { return parameter.grad().has_value(); }))
+    fail("LossScaler: scaled gradients cannot be added to unscaled ones; call step or zero_grad first");
+  served_.clear();
+  unscaled_ = false;
+  return loss * moved_beside(loss, factor.detach());
+}
+
+void LossScaler::serve(const Optimizer& optimizer) {
+  if (!served_.empty() && !std::ranges::equal(served_, optimizer.params, {}, internal::cell_of, internal::cell_of))
+    fail("LossScaler: a scaled loss serves one optimiser; join them in an OptimizerGroup, or give each its own scaler");
+  served_ = optimizer.params;
+}
 
 void LossScaler::unscale(const Optimizer& optimizer) {
+  serve(optimizer);
   if (unscaled_) fail("LossScaler: the gradients of this step are unscaled already");
   scale_gradients(with_gradients(optimizer.params), factor.reciprocal());
   unscaled_ = true;
 }
 
 void LossScaler::step(Optimizer& optimizer) {
-  if (!unscaled_) unscale(optimizer);
+  unscaled_ ? serve(optimizer) : unscale(optimizer);
   std::vector<Tensor> changed = with_gradients(optimizer.params);
   std::vector<Tensor> checks;
   for (const Tensor& parameter : changed) checks.push_back(parameter.grad()->isfinite().all());

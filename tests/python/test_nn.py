@@ -175,6 +175,54 @@ def test_a_schedule_sets_the_rate(curve, want):
 
 
 @Tensor.train()
+@pytest.mark.parametrize("first", ["unscale", "step"])
+def test_a_scaled_loss_serves_one_optimiser(first):
+    x, y, scaler = Tensor([1.0]), Tensor([2.0]), optim.LossScaler(init_scale=8, growth_interval=1)
+    scaler.scale((x * y).sum()).backward()
+    getattr(scaler, first)(optim.SGD([x], lr=1))
+    with pytest.raises(RuntimeError, match="OptimizerGroup"):
+        scaler.step(optim.SGD([y], lr=1))
+    assert y.tolist() == [2]
+
+
+@Tensor.train()
+def test_a_scaler_serves_a_group_or_optimisers_in_turn():
+    x, y, scaler = Tensor([1.0]), Tensor([2.0]), optim.LossScaler(init_scale=8, growth_interval=1)
+    members = optim.SGD([x], lr=1), optim.SGD([y], lr=1)
+    group = optim.OptimizerGroup(*members)
+    for optimizer in (*members, group):
+        group.zero_grad()
+        scaler.scale((x + 3 * y).sum()).backward()
+        scaler.step(optimizer)
+    assert (x.item(), y.item(), scaler.factor.item()) == (-1, -4, 64)
+
+
+@Tensor.train()
+def test_a_batch_can_be_dropped_after_unscaling_but_not_added_to():
+    x, scaler = Tensor([1.0]), optim.LossScaler(init_scale=8)
+    sgd = optim.SGD([x], lr=1)
+    scaler.scale(x.sum()).backward()
+    scaler.unscale(sgd)
+    with pytest.raises(RuntimeError, match="call step or zero_grad first"):
+        scaler.scale(x.sum())
+    sgd.zero_grad()
+    scaler.scale(3 * x.sum()).backward()
+    scaler.step(sgd)
+    assert x.item() == -2
+
+
+@Tensor.train()
+@pytest.mark.parametrize("method", ["step", "schedule_step"])
+@pytest.mark.parametrize("wrap", [lambda optimizer: optimizer, optim.OptimizerGroup], ids=["alone", "in a group"])
+def test_a_scaler_refuses_to_pass_over_a_step_of_your_own(method, wrap):
+    x, scaler = Tensor([1.0]), optim.LossScaler()
+    scaler.scale(x.sum()).backward()
+    with pytest.raises(ValueError, match="a step written in Python"):
+        scaler.step(wrap(type("Mine", (optim.SGD,), {method: lambda self: []})([x])))
+    assert x.item() == 1
+
+
+@Tensor.train()
 def test_gradients_are_scaled_and_clipped():
     x, scaler = Tensor([3.0, 4.0]), optim.LossScaler(init_scale=8)
     sgd = optim.SGD([x], lr=1)

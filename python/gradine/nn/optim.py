@@ -88,6 +88,9 @@ class Optimizer:
         self._native.read_attributes(self)
         return self._native
 
+    def _steps_natively(self) -> bool:
+        return type(self).step is Optimizer.step and type(self).schedule_step is Optimizer.schedule_step
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "lr" or "lr" not in vars(self):
             super().__setattr__(name, value)
@@ -134,6 +137,10 @@ class OptimizerGroup(Optimizer):
 
     def _current(self) -> _core.Optimizer:
         return _core.OptimizerGroup([optimizer._current() for optimizer in self.optimizers])
+
+    def _steps_natively(self) -> bool:
+        is_plain = type(self).step is Optimizer.step and type(self).schedule_step is OptimizerGroup.schedule_step
+        return is_plain and all(optimizer._steps_natively() for optimizer in self.optimizers)
 
     def schedule_step(self) -> list[Tensor]:
         return [tensor for optimizer in self.optimizers for tensor in optimizer.schedule_step()]
@@ -314,7 +321,11 @@ def clip_grad_value(parameters: Iterable[Tensor], limit: float) -> None:
 
 
 class LossScaler:
-    """Keeps small half-precision gradients from vanishing: `scaler.scale(loss).backward(); scaler.step(optimizer)`."""
+    """Keeps small half-precision gradients from vanishing: `scaler.scale(loss).backward(); scaler.step(optimizer)`.
+
+    The scale changes with each step, so a scaled loss serves one optimiser. An `OptimizerGroup` makes one of several. A
+    subclass that defines its own `step` or `schedule_step` is refused.
+    """
 
     factor: Tensor
 
@@ -337,4 +348,7 @@ class LossScaler:
 
     def step(self, optimizer: Optimizer) -> None:
         """Steps on the unscaled gradients. If one is not finite, the step changes nothing and the scale shrinks."""
+        if not optimizer._steps_natively():
+            name = type(optimizer).__name__
+            raise _core.ValueError(f"LossScaler: {name} has a step written in Python, which it could not take back")
         self._native.step(optimizer._current())
