@@ -4,7 +4,8 @@
 # folder is not built here: a mock compiles it along with the kernels, and reads it from the source tree.
 
 file(GLOB host_sources CONFIGURE_DEPENDS mocks/host/*.cpp)
-add_library(gradine_mock_host STATIC ${host_sources} src/support/process.cpp src/support/disk_cache.cpp)
+add_library(gradine_mock_host STATIC ${host_sources} src/support/disk_cache.cpp src/support/environment.cpp
+  src/support/process.cpp)
 target_include_directories(gradine_mock_host PUBLIC mocks include)
 target_compile_definitions(gradine_mock_host PRIVATE GRADINE_MOCK_SOURCES="${PROJECT_SOURCE_DIR}/mocks")
 # Sanitizers lose track of a stack that is switched.

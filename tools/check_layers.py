@@ -23,7 +23,7 @@ LAYERS = [
 LEVELS = {folder: level for level, row in enumerate(LAYERS) for folder in row}
 
 # These are written on the public API. Each may also include itself, the folders listed and these headers.
-FOR_CLIENTS = {f"support/{name}.h" for name in ("arithmetic", "environment", "fail", "fail_file", "interrupt")}
+FOR_CLIENTS = {f"support/{name}.h" for name in ("arithmetic", "environment", "fail", "fail_file", "interrupt", "words")}
 CLIENTS = {
     "nn": [],
     "io": [],
@@ -36,9 +36,10 @@ CLIENTS = {
 }
 # What a folder may take from one that is otherwise closed to it.
 BORROWED = {
-    "export": {"io/atomic_file.h"},
+    "export": {"io/atomic_file.h", "io/folders.h"},
     "viz": {"io/atomic_file.h", "text/unicode.h"},
-    "cli": {"backends/amd/isa/assembly.h"},
+    "net": {"support/library.h"},
+    "cli": {"backends/amd/isa/assembly.h", "support/process.h"},
     "nn": {"distributed/hooks.h", "tensor/handle.h"},
     "models": {"tensor/primitives.h"},
     "onnx": {

@@ -11,12 +11,6 @@
 #include "support/fail.h"
 #include "support/process.h"
 
-// The disk cache needs this, and the library's own comes with all of its settings.
-std::string gradine::internal::environment_variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
-}
-
 namespace gradine::mock {
 
 using internal::fail;

@@ -11,7 +11,6 @@
 #include "backends/interp/interpreter.h"
 #include "backends/metal/metal.h"
 #include "backends/null/null_device.h"
-#include "backends/numbering.h"
 #include "backends/opencl/opencl_device.h"
 #include "backends/vulkan/toolchain.h"
 #include "backends/vulkan/vulkan_device.h"

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "io/display.h"
 #include "io/source.h"
 #include "support/fail_file.h"
 

@@ -4,7 +4,6 @@
 
 #include <CLI/CLI.hpp>
 #include <cerrno>
-#include <charconv>
 #include <csignal>
 #include <cstdio>
 
@@ -13,6 +12,7 @@
 #include "gradine/device.h"
 #include "support/fail_file.h"
 #include "support/interrupt.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {
@@ -42,9 +42,7 @@ std::string without_leading_zeros(std::string text) {
 
 /// CLI11 would wrap a negative number round, and clamp one that is too large.
 std::string check_unsigned(const std::string& text) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool fits = error == std::errc() && end == text.data() + text.size();
+  const bool fits = whole_number<uint64_t>(text).has_value();
   return fits ? std::string() : fmt::format("{} is not a whole number from 0 to {}", text, UINT64_MAX);
 }
 

@@ -6,7 +6,7 @@
 
 #include "cli/listing.h"
 #include "cli/onnx_inputs.h"
-#include "io/source.h"
+#include "io/display.h"
 #include "onnx/operators.h"
 #include "onnx/ports.h"
 #include "onnx/support.h"
@@ -62,7 +62,7 @@ std::string describe_onnx(const onnx::Model& model) {
   for (const auto& [name, stored] : model.graph.initializers) {
     const Shape shape(stored.sizes.begin(), stored.sizes.end());
     const int64_t bytes = (numel(shape).value() * onnx::bits(stored.element) + 7) / 8;
-    initializers.push_back({name, std::string(onnx::name(stored.element)), to_string(shape), size_text(bytes)});
+    initializers.push_back({name, std::string(onnx::name(stored.element)), to_string(shape), bytes_text(bytes)});
     all_bytes += bytes;
   }
 
@@ -80,7 +80,7 @@ std::string describe_onnx(const onnx::Model& model) {
   for (const std::string& finding : onnx::unsupported_in(model)) unsupported.push_back({finding});
 
   return fmt::format("ONNX model, {}, {}, {}\n", counted(operations, "operation"),
-                     counted(initializers.size(), "initialiser"), size_text(all_bytes)) +
+                     counted(initializers.size(), "initialiser"), bytes_text(all_bytes)) +
          table("metadata", metadata_rows(model)) + table("inputs", input_rows(model.graph)) +
          table("outputs", outputs) + table("initialisers", initializers) + table("operators", operators) +
          table("unsupported", unsupported);

@@ -10,7 +10,8 @@
 #include "cli/onnx_inputs.h"
 #include "gradine/context.h"
 #include "gradine/onnx.h"
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 
 namespace gradine::internal {
 namespace {

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/describe_onnx.h"
 #include "cli/listing.h"
+#include "io/display.h"
 #include "io/image.h"
 #include "io/inflate.h"
 #include "io/npy.h"
@@ -42,10 +43,10 @@ std::string describe_tensors(const Contents& contents) {
   int64_t bytes = 0;
   for (const StoredTensor& tensor : contents.tensors) {
     tensors.push_back({tensor.name, tensor.type, to_string(Shape(tensor.sizes.begin(), tensor.sizes.end())),
-                       size_text(tensor.bytes)});
+                       bytes_text(tensor.bytes)});
     bytes += tensor.bytes;
   }
-  return fmt::format("{}, {}, {}\n{}{}", contents.format, counted(tensors.size(), "tensor"), size_text(bytes),
+  return fmt::format("{}, {}, {}\n{}{}", contents.format, counted(tensors.size(), "tensor"), bytes_text(bytes),
                      table("metadata", metadata), table("tensors", tensors));
 }
 
@@ -53,10 +54,10 @@ std::string describe_archive(std::string_view format, const Archive& archive) {
   std::vector<Row> members;
   int64_t bytes = 0;
   for (const ArchiveMember& member : archive) {
-    members.push_back({member.name, member.open_start ? size_text(member.bytes) : "-"});
+    members.push_back({member.name, member.open_start ? bytes_text(member.bytes) : "-"});
     bytes += member.original ? 0 : member.bytes;
   }
-  return fmt::format("{}, {}, {}\n{}", format, counted(members.size(), "member"), size_text(bytes),
+  return fmt::format("{}, {}, {}\n{}", format, counted(members.size(), "member"), bytes_text(bytes),
                      table("members", members));
 }
 

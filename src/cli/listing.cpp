@@ -5,18 +5,9 @@
 #include <algorithm>
 #include <iterator>
 
-#include "io/source.h"
+#include "io/display.h"
 
 namespace gradine::internal::listing {
-
-std::string size_text(int64_t bytes) {
-  constexpr const char* kUnits[] = {"kB", "MB", "GB", "TB"};
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  double size = static_cast<double>(bytes) / 1000;
-  size_t unit = 0;
-  for (; size >= 999.95 && unit + 1 < std::size(kUnits); ++unit) size /= 1000;
-  return fmt::format("{:.1f} {}", size, kUnits[unit]);
-}
 
 std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");

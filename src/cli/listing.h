@@ -10,8 +10,6 @@ namespace gradine::internal::listing {
 
 using Row = std::vector<std::string>;
 
-/// Such as "512 B" or "1.5 MB".
-std::string size_text(int64_t bytes);
 /// Such as "1 tensor" or "2 tensors".
 std::string counted(size_t count, std::string_view noun);
 /// Rows of equal length under a title, made printable. With no rows it is nothing.

@@ -2,12 +2,13 @@
 
 #include <fmt/ranges.h>
 
-#include <charconv>
 #include <optional>
 #include <set>
 #include <string_view>
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {
@@ -20,20 +21,14 @@ struct GivenDim {
   int64_t most;
 };
 
-std::optional<int64_t> parse_size(std::string_view text) {
-  int32_t size = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), size);
-  if (error != std::errc() || stop != text.data() + text.size() || size < 0) return std::nullopt;
-  return size;
-}
-
 std::optional<GivenDim> parse_dim(std::string_view text) {
   const size_t equals = text.rfind('=');
   if (equals == 0 || equals == std::string_view::npos) return std::nullopt;
   const std::string_view range = text.substr(equals + 1);
   const size_t colon = range.find(':');
-  const std::optional<int64_t> least = parse_size(range.substr(0, colon));
-  const std::optional<int64_t> most = colon == std::string_view::npos ? least : parse_size(range.substr(colon + 1));
+  const std::optional<int64_t> least = whole_number<int32_t>(range.substr(0, colon));
+  const std::optional<int64_t> most =
+      colon == std::string_view::npos ? least : whole_number<int32_t>(range.substr(colon + 1));
   if (!least || !most || *least > *most) return std::nullopt;
   return GivenDim{std::string(text.substr(0, equals)), *least, *most};
 }

@@ -13,8 +13,10 @@
 #include "gradine/context.h"
 #include "gradine/device.h"
 #include "gradine/onnx.h"
+#include "io/display.h"
+#include "io/folders.h"
 #include "io/npy.h"
-#include "support/fail_file.h"
+#include "support/fail.h"
 
 namespace gradine::internal {
 namespace {
@@ -133,11 +135,7 @@ void run_model(const RunOptions& options) {
   Values inputs = read_inputs(options.inputs, model.inputs(), sizes);
   if (options.bench) make_up_the_rest(inputs, model.inputs(), sizes);
   const TimedCall first = timed_call(model, inputs);
-  if (!options.folder.empty()) {
-    std::error_code error;
-    std::filesystem::create_directories(options.folder, error);
-    if (error) fail_file(options.folder, "make the folder", error.value());
-  }
+  if (!options.folder.empty()) make_folders(options.folder);
   report(first.outputs, model.outputs(), options.folder);
   if (!options.bench) return;
   print_now(fmt::format("first call: {:.3f} ms\n", first.milliseconds));

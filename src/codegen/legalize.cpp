@@ -12,7 +12,6 @@
 namespace gradine::internal {
 namespace {
 
-int64_t extent_of(const Node& lane) { return lane.bounds().max + 1; }
 bool has_lanes(const Node& node) { return (node.counters() >> 32U) != 0; }
 
 Node shuffle(const Node& a, const Node& b, Integers picks) {

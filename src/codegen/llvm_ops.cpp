@@ -1,10 +1,11 @@
 // Elementwise ops as LLVM instructions. None of them can trap or give poison, but for those of emit_plain().
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "codegen/llvm_builder.h"
 #include "ir/evaluate.h"
-#include "support/fail.h"
 
 namespace gradine::internal {
 namespace {

@@ -12,9 +12,6 @@ namespace {
 
 constexpr int kWidest = 4;
 
-int64_t extent_of(const Node& lane) { return lane.bounds().max + 1; }
-const Node& mask_of(const Node& access) { return access[access.is(Op::kLoad) ? 2 : 3]; }
-
 /// How an access is made of vectors: each has `width` points of the tile, which are `step` apart in its numbering.
 struct Vectors {
   int64_t width = 1;

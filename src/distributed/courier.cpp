@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <cstdio>
 #include <thread>
@@ -14,6 +13,7 @@
 #include "support/environment.h"
 #include "support/fail.h"
 #include "support/interrupt.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {
@@ -35,9 +35,9 @@ constexpr auto kGrace = 3s;
 
 std::chrono::seconds time_to_join() {
   const std::string chosen = environment_variable("GRADINE_JOIN_SECONDS");
-  int seconds = 300;
-  std::from_chars(chosen.data(), chosen.data() + chosen.size(), seconds);
-  return std::chrono::seconds(seconds);
+  const std::optional<int> seconds = chosen.empty() ? 300 : whole_number<int>(chosen);
+  if (!seconds) fail<ValueError>("GRADINE_JOIN_SECONDS must be a whole number of seconds, not '{}'", chosen);
+  return std::chrono::seconds(*seconds);
 }
 
 /// Signals such as Ctrl-C are for the program's own threads.

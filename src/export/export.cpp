@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <deque>
-#include <filesystem>
 
 #include "export/c_kernels.h"
 #include "export/c_module.h"
 #include "export/js_module.h"
 #include "export/size_text.h"
-#include "support/fail_file.h"
+#include "io/folders.h"
+#include "support/fail.h"
 #include "support/thread_pool.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {
@@ -48,9 +49,7 @@ void check_options(ExportForm form, const std::string& folder, const ExportOptio
 
 /// No file is replaced until all are on the disk.
 void write_files(const std::string& folder, const std::string& name, const Script& script, const ExportedCode& code) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) fail_file(folder, "make the folder", error.value());
+  make_folders(folder);
   const auto path = [&](std::string_view extension) { return fmt::format("{}/{}.{}", folder, name, extension); };
   std::deque<AtomicFile> files;
   write_weights(files.emplace_back(path("weights")), script, code.fingerprint);

@@ -7,6 +7,7 @@
 #include "codegen/c_speller.h"
 #include "ir/walk.h"
 #include "support/fail.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {

@@ -7,12 +7,6 @@
 
 namespace gradine::internal {
 
-// Unlike those of <cctype>, these do not depend on the locale.
-inline bool is_ascii_letter(char letter) {
-  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
-}
-inline bool is_ascii_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
 /// An identifier such as "size0_batch". Only the ASCII letters and digits of the variable's own name get into it.
 std::string size_name(const Script& script, size_t position);
 

@@ -70,7 +70,7 @@ void split_epilogues(FusedGraph& graph) {
     Node index = integer(0);
     for (const int axis : *axes) index = index * kernel.axes[axis].extent() + kernel.axes[axis].counter;
     const Node result = accumulator(0, kernel.reductions[0].value.dtype());
-    const Node results = graph.new_buffer(result.dtype(), index.bounds().max + 1);
+    const Node results = graph.new_buffer(result.dtype(), extent_of(index));
     const Kernel epilogue = epilogue_of(kernel, load(results, index));
     kernel.stores = {store(results, index, result)};
     std::ranges::sort(*axes);

@@ -4,6 +4,14 @@
 
 namespace gradine::internal {
 
+std::vector<int> long_axes(const Shape& shape) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] != 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
 Node reshaped(const Node& x, const Shape& shape) { return x.shape() == shape ? x : derive(Op::kReshape, x, shape); }
 
 Node expanded(const Node& x, const Shape& shape) {

@@ -5,6 +5,9 @@
 
 namespace gradine::internal {
 
+/// Those whose size is not 1.
+std::vector<int> long_axes(const Shape& shape);
+
 Node reshaped(const Node& x, const Shape& shape);
 /// Repeats axes of size 1, or a scalar.
 Node expanded(const Node& x, const Shape& shape);

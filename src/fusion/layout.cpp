@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "fusion/graph_ops.h"
 #include "fusion/stored.h"
 #include "ir/walk.h"
 #include "kernel/contraction.h"
@@ -40,14 +41,6 @@ std::vector<int> order_of(const Node& read, std::vector<int> order, const Kernel
   }
   std::ranges::stable_sort(order, std::greater(), [&](int axis) { return distances[axis]; });
   return order;
-}
-
-std::vector<int> long_axes(const Shape& shape) {
-  std::vector<int> axes;
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] != 1) axes.push_back(axis);
-  }
-  return axes;
 }
 
 }  // namespace

@@ -2,23 +2,16 @@
 
 #include <algorithm>
 
+#include "fusion/graph_ops.h"
 #include "ir/walk.h"
 
 namespace gradine::internal {
 namespace {
 
-std::vector<size_t> long_axes(const Shape& shape) {
-  std::vector<size_t> axes;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1) axes.push_back(axis);
-  }
-  return axes;
-}
-
 /// `slice` is of `reduction`, or of a reshape of it. Nothing unless that only adds and drops axes of size one.
 Node narrowed(const Node& slice, const Node& reduction) {
-  const std::vector<size_t> outer = long_axes(slice[0].shape());
-  const std::vector<size_t> inner = long_axes(reduction.shape());
+  const std::vector<int> outer = long_axes(slice[0].shape());
+  const std::vector<int> inner = long_axes(reduction.shape());
   if (outer.size() != inner.size()) return {};
   Shape terms = reduction[0].shape();
   Shape results = reduction.shape();

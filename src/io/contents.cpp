@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "io/display.h"
 #include "io/gguf.h"
 #include "io/inflate.h"
 #include "io/npy.h"

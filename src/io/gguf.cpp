@@ -4,6 +4,7 @@
 #include <bit>
 #include <unordered_set>
 
+#include "io/display.h"
 #include "support/arithmetic.h"
 
 namespace gradine::internal {

@@ -17,6 +17,8 @@
 #define STBI_FREE std::free
 #include <stb/stb_image.h>
 
+#include "io/display.h"
+
 namespace gradine {
 namespace internal {
 namespace {

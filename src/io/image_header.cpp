@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "io/display.h"
 #include "io/image.h"
 
 namespace gradine::internal {

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/display.h"
 #include "io/source.h"
 
 namespace gradine::internal {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "io/display.h"
+
 namespace gradine::internal {
 namespace {
 

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "io/display.h"
+
 namespace gradine::internal {
 namespace {
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "io/display.h"
 #include "io/safetensors.h"
 
 namespace gradine::internal {

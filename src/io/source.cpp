@@ -1,11 +1,9 @@
 #include "io/source.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
-#include <cctype>
 
 #include "gradine/share.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {
@@ -18,8 +16,7 @@ constexpr int64_t kMostElements = int64_t{1} << 56;
 std::string_view impostor(std::string_view bytes) {
   if (bytes.empty()) return "empty";
   if (bytes.starts_with("version https://git-lfs")) return "a Git LFS pointer; `git lfs pull` fetches the real file";
-  std::string start(bytes.substr(0, 512));
-  std::ranges::transform(start, start.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  std::string start = lower_case(bytes.substr(0, 512));
   start.erase(0, start.find_first_not_of(" \t\r\n\xEF\xBB\xBF"));
   for (const char* tag : {"<!doctype html", "<html", "<head", "<body", "<?xml"}) {
     if (start.starts_with(tag)) return "an HTML or XML page, probably the error of a failed download";
@@ -35,12 +32,6 @@ DType twin_of(DType dtype) {
     case 4: return dtype == DType::kInt32 ? DType::kUInt32 : DType::kInt32;
     default: return dtype == DType::kInt64 ? DType::kUInt64 : DType::kInt64;
   }
-}
-
-bool is_printable(utf8proc_int32_t letter) {
-  const utf8proc_category_t category = utf8proc_category(letter);
-  return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_CF && category != UTF8PROC_CATEGORY_ZL &&
-         category != UTF8PROC_CATEGORY_ZP;
 }
 
 }  // namespace
@@ -102,24 +93,6 @@ void Source::refuse_as_not(std::string_view expected) const {
   const std::string_view instead = impostor(view_);
   if (instead.empty()) refuse("it is not {}", expected);
   refuse("it is not {}: it is {}", expected, instead);
-}
-
-std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
-    utf8proc_int32_t letter = 0;
-    const utf8proc_ssize_t length = utf8proc_iterate(bytes, std::ssize(text), &letter);
-    const bool is_kept = length > 0 && is_printable(letter);
-    result += is_kept ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", bytes[0]);
-    text.remove_prefix(is_kept ? length : 1);
-  }
-  return result;
-}
-
-std::string quoted(std::string_view text) {
-  constexpr size_t kLongest = 120;
-  return "'" + printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "...'" : "'");
 }
 
 }  // namespace gradine::internal

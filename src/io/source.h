@@ -85,10 +85,4 @@ auto naming(std::string_view name, const Work& work) {
   }
 }
 
-/// Text from a file, made fit for a terminal. Control characters, marks that reorder text and broken UTF-8 become
-/// escapes such as `\x1b`.
-std::string printable(std::string_view text);
-/// Text from a file, made fit for a message: in quotes, cut short, and with no control characters or broken UTF-8.
-std::string quoted(std::string_view text);
-
 }  // namespace gradine::internal

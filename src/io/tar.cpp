@@ -4,6 +4,7 @@
 #include <map>
 
 #include "io/archive.h"
+#include "io/display.h"
 #include "io/inflate.h"
 #include "support/arithmetic.h"
 

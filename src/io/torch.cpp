@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "io/display.h"
 #include "io/torch_values.h"
 
 namespace gradine::internal {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "io/display.h"
 #include "io/npy.h"
 #include "io/strided.h"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "io/archive.h"
+#include "io/display.h"
 #include "io/inflate.h"
 
 namespace gradine::internal {

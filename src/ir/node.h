@@ -234,6 +234,11 @@ Node buffer(Storage storage, DType dtype, Shape shape);
 Node load(const Node& buffer, const Node& index, const Node& mask, const Node& alternative, int64_t width = 0);
 Node load(const Node& buffer, const Node& index);
 Node store(const Node& buffer, const Node& index, const Node& value, const Node& mask = boolean(true));
+/// Which operand of a load or a store is its mask.
+inline int mask_position(const Node& access) { return access.is(Op::kLoad) ? 2 : 3; }
+inline const Node& mask_of(const Node& access) { return access[mask_position(access)]; }
+/// One more than the largest value of a counter or an index.
+inline int64_t extent_of(const Node& index) { return index.bounds().max + 1; }
 
 /// Between a size and its expression, which the public header keeps private.
 struct SizeExpression {

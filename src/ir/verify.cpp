@@ -80,7 +80,7 @@ Fault check_indexing(const Node& node) {
 }
 
 Fault check_access(const Node& node) {
-  const Node& mask = node[node.is(Op::kLoad) ? 2 : 3];
+  const Node& mask = mask_of(node);
   const Node& value = node[node.is(Op::kLoad) ? 3 : 2];
   if (!node[0].is(Op::kBuffer)) return "the first operand is not a buffer";
   if (node[1].dtype() != DType::kInt64 || !node[1].shape().empty()) return "the index is not an int64 scalar";

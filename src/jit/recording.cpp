@@ -4,7 +4,6 @@
 
 #include "gradine/context.h"
 #include "sharding/sharded_plan.h"
-#include "support/fail.h"
 #include "support/fork_safe_mutex.h"
 #include "support/interrupt.h"
 #include "symbolic/simplify.h"

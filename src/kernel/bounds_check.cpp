@@ -23,7 +23,7 @@ void check_access(const Node& access, Nodes facts, std::string_view name) {
   const Node& index = access[1];
   const int64_t size = elements(access[0]);
   if (index.bounds().within(0, size - 1)) return;
-  facts.push_back(access[access.is(Op::kLoad) ? 2 : 3]);
+  facts.push_back(mask_of(access));
   if (follows_arguments(index, facts)) return;
   if (is_index(index) && implies(facts, inside(index, integer(size)))) return;
   facts.push_back(index);

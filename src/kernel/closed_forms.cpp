@@ -108,7 +108,7 @@ Node count_not_finite(const Node& factor, const Kernel& kernel, const Axis& axis
       each.size = integer(1);
     }
   }
-  const Node counts = helper.new_buffer(DType::kInt64, index.bounds().max + 1);
+  const Node counts = helper.new_buffer(DType::kInt64, extent_of(index));
   counting.reductions = {{Op::kAdd, is_not_finite(factor)}};
   counting.stores = {store(counts, index, accumulator(0, DType::kInt64))};
   helper.run_first(counting);

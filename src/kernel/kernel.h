@@ -25,7 +25,7 @@ struct Axis {
   Node size;     // a constant, or an index over arguments
   Role role = Role::kParallel;
 
-  int64_t extent() const { return counter.bounds().max + 1; }
+  int64_t extent() const { return extent_of(counter); }
   bool is_symbolic() const { return !size.is(Op::kConst); }
 };
 

@@ -55,8 +55,8 @@ struct LoopNest {
   /// On a GPU, a task is a group, and `body` runs for each value of this kRange at the same time.
   Node worker = {};
 
-  int64_t tasks() const { return task.bounds().max + 1; }
-  int64_t workers() const { return worker ? worker.bounds().max + 1 : 1; }
+  int64_t tasks() const { return extent_of(task); }
+  int64_t workers() const { return worker ? extent_of(worker) : 1; }
   Nodes roots() const;
   /// How many addresses a launch is given, at least.
   int global_buffers() const;

@@ -215,16 +215,9 @@ class Lowering {
         const Node rebuilt = node.with(operands);
         return rebuilt == node ? node : simplify_root(rebuilt);
       }
-      Nodes masked(operands.begin(), operands.end());
-      Node& mask = masked[node.is(Op::kLoad) ? 2 : 3];
       const bool has_room = node.is(Op::kStore) && padded_output_;
-      for (size_t axis = 0; axis < scope.masks.size() && !has_room && end == loops_.size(); ++axis) {
-        if (is_true(scope.masks[axis])) continue;
-        const bool varies = node.is(Op::kStore) ? kernel_.axes[axis].role != Role::kReduce
-                                                : depends_on(node, kernel_.axes[axis].counter);
-        if (varies) mask = both(mask, scope.masks[axis]);
-      }
-      return simplify_root(node.with(masked));
+      if (has_room || end != loops_.size()) return simplify_root(node.with(operands));
+      return masked_access(kernel_, node, operands, scope.masks);
     });
     for (int axis = 0; axis < std::ssize(kernel_.axes); ++axis) {
       transform.replace(kernel_.axes[axis].counter, position(axis, end, scope));
@@ -363,6 +356,19 @@ class Lowering {
 };
 
 }  // namespace
+
+Node masked_access(const Kernel& kernel, const Node& access, std::span<const Node> operands,
+                   std::span<const Node> masks) {
+  Nodes masked(operands.begin(), operands.end());
+  Node& mask = masked[mask_position(access)];
+  for (size_t axis = 0; axis < masks.size(); ++axis) {
+    if (is_true(masks[axis])) continue;
+    const bool varies =
+        access.is(Op::kStore) ? kernel.axes[axis].role != Role::kReduce : depends_on(access, kernel.axes[axis].counter);
+    if (varies) mask = both(mask, masks[axis]);
+  }
+  return simplify_root(access.with(masked));
+}
 
 Node accumulated(const Reduction& reduction, const Node& total, Transform& in_loops) {
   const auto& [combine, term] = reduction;

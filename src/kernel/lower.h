@@ -29,6 +29,10 @@ struct NestNames {
 Block lower(const Kernel& kernel, const Schedule& schedule, int lanes, NestNames& names, const Node& task,
             bool has_room = false);
 
+/// `access` on `operands`, done only where the `masks` of the axes that it runs along hold.
+Node masked_access(const Kernel& kernel, const Node& access, std::span<const Node> operands,
+                   std::span<const Node> masks);
+
 /// `total` with one more term.
 Node accumulated(const Reduction& reduction, const Node& total, Transform& in_loops);
 

@@ -100,8 +100,7 @@ Block prefetch(const Span& span, const Schedule& schedule, const Nodes& counters
   int64_t steps = 1;
   Node step = integer(0);
   for (; level < counters.size() && !schedule.loops()[level].in_tile(); ++level) {
-    const int64_t extent =
-        counters[level].is(Op::kConst) ? schedule.loops()[level].extent : counters[level].bounds().max + 1;
+    const int64_t extent = counters[level].is(Op::kConst) ? schedule.loops()[level].extent : extent_of(counters[level]);
     steps *= extent;
     step = step * extent + counters[level];
   }

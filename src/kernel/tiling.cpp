@@ -97,8 +97,8 @@ class Tiler {
             std::ranges::none_of(stage.axes, is_dense))
           continue;
         const int64_t rows = pipeline_.stages[0].axes[pipeline_.shared - 1].extent();
-        const int64_t count = ceil_divide(
-            elements(access[0]) / ((tile.bounds().max + 1) / tiled_.loops.back().extent()) * tiling_.rows, rows);
+        const int64_t count =
+            ceil_divide(elements(access[0]) / (extent_of(tile) / tiled_.loops.back().extent()) * tiling_.rows, rows);
         tiled_.ahead.push_back({access[0], (tile + 2) * count, count});
       }
     }

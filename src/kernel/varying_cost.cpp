@@ -114,7 +114,7 @@ double share_of_terms(const Kernel& kernel) {
       given.clear();
       for (const Node& operand : node.operands()) given.push_back(values.at(operand));
       if (node.is(Op::kRange)) {
-        values[node] = {static_cast<int64_t>(random()) % (node.bounds().max + 1)};
+        values[node] = {static_cast<int64_t>(random()) % extent_of(node)};
       } else {
         values[node] = node.is(Op::kConst) ? node.as<Value>() : evaluate(node, given);
       }

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "io/display.h"
 #include "io/source.h"
 #include "models/bert_layout.h"
 #include "models/pretrained.h"

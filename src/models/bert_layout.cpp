@@ -1,6 +1,6 @@
 #include "models/bert_layout.h"
 
-#include "io/source.h"
+#include "io/display.h"
 #include "support/fail.h"
 
 namespace gradine::internal {

@@ -1,8 +1,9 @@
 // Radford et al., "Learning transferable visual models from natural language supervision".
 #include "gradine/models/clip.h"
 
-#include "io/source.h"
+#include "io/display.h"
 #include "models/layout.h"
+#include "support/fail.h"
 
 namespace gradine::models {
 namespace {

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 
 namespace gradine::internal {
 namespace {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "io/display.h"
 #include "io/gguf.h"
 #include "io/source.h"
 #include "models/decoder_config.h"

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "gradine/hub.h"
-#include "io/source.h"
+#include "io/display.h"
 #include "models/layout.h"
 #include "models/resample.h"
+#include "support/fail.h"
 
 namespace gradine::models {
 namespace {

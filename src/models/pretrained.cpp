@@ -6,7 +6,8 @@
 
 #include "gradine/files.h"
 #include "gradine/hub.h"
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 
 namespace gradine::internal {
 namespace {

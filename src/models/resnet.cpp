@@ -5,8 +5,9 @@
 
 #include "gradine/context.h"
 #include "gradine/nn.h"
-#include "io/source.h"
+#include "io/display.h"
 #include "models/layout.h"
+#include "support/fail.h"
 
 namespace gradine::models {
 namespace {

@@ -9,9 +9,9 @@
 #include <cstdio>
 
 #include "net/http.h"
-#include "net/words.h"
 #include "support/environment.h"
 #include "support/fail_file.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {

@@ -1,43 +1,33 @@
 #include "net/curl.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include <cerrno>
 #include <exception>
 #include <memory>
 #include <utility>
 
-#include "net/words.h"
 #include "support/environment.h"
 #include "support/fail.h"
 #include "support/interrupt.h"
+#include "support/library.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {
 
 constexpr long kConnectSeconds = 15;
 
-void* open_library() {
-  for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4", "libcurl-nss.so.4"}) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
-  }
-  fail("downloading needs libcurl.so.4, which cannot be loaded; on Debian and Ubuntu it is in the package libcurl4");
-}
-
 struct Curl {
   Curl() {
     if (global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) fail("libcurl cannot be initialised");
   }
 
-  void* symbol(const char* name) const {
-    void* found = dlsym(library, name);
-    if (found == nullptr) fail("libcurl has no {}", name);
-    return found;
-  }
-
-  void* library = open_library();
-#define GRADINE_CURL(name) decltype(&curl_##name) name = reinterpret_cast<decltype(name)>(symbol("curl_" #name))
+  Library library{
+      {"libcurl.so.4", "libcurl-gnutls.so.4", "libcurl-nss.so.4"},
+      "downloading needs libcurl.so.4, which cannot be loaded; on Debian and Ubuntu it is in the package libcurl4"};
+#define GRADINE_CURL(name) \
+  decltype(&curl_##name) name = reinterpret_cast<decltype(name)>(library.find("curl_" #name).address)
   GRADINE_CURL(global_init);
   GRADINE_CURL(easy_init);
   GRADINE_CURL(easy_setopt);

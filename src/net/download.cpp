@@ -9,8 +9,8 @@
 #include "net/http.h"
 #include "net/meter.h"
 #include "net/sha256.h"
-#include "net/words.h"
 #include "support/interrupt.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {

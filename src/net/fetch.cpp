@@ -11,14 +11,15 @@
 #include <utility>
 
 #include "gradine/hub.h"
+#include "io/display.h"
 #include "io/source.h"
 #include "net/cache_files.h"
 #include "net/download.h"
 #include "net/http.h"
 #include "net/sha256.h"
-#include "net/words.h"
 #include "support/fail_file.h"
 #include "support/interrupt.h"
+#include "support/words.h"
 
 namespace gradine {
 namespace internal {

@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "io/source.h"
-#include "net/words.h"
 #include "support/fail.h"
 #include "support/interrupt.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {

@@ -14,14 +14,15 @@
 #include <algorithm>
 #include <cctype>
 
-#include "io/source.h"
+#include "io/display.h"
 #include "net/cache_files.h"
 #include "net/download.h"
 #include "net/http.h"
 #include "net/sha256.h"
-#include "net/words.h"
 #include "support/environment.h"
+#include "support/fail.h"
 #include "support/fail_file.h"
+#include "support/words.h"
 
 namespace gradine {
 namespace internal {

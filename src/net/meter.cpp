@@ -5,21 +5,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <utility>
 
-#include "net/words.h"
+#include "io/display.h"
+#include "support/environment.h"
 
 namespace gradine::internal {
 namespace {
 
 constexpr int64_t kLargeBytes = 10'000'000;
 constexpr int64_t kBarWidth = 20;
-
-std::string amount(double bytes) {
-  if (bytes >= 1e9) return fmt::format("{:.2f} GB", bytes / 1e9);
-  return bytes >= 1e6 ? fmt::format("{:.1f} MB", bytes / 1e6) : fmt::format("{:.1f} kB", bytes / 1e3);
-}
 
 }  // namespace
 
@@ -34,20 +31,21 @@ void Meter::show(int64_t done, std::optional<int64_t> total) {
   next_draw_ = now + std::chrono::milliseconds(100);
   if (is_switched_on("HF_HUB_DISABLE_PROGRESS_BARS")) return;
 
-  const std::string size = total ? amount(static_cast<double>(*total)) : "size unknown";
+  const std::string size = total ? bytes_text(*total) : "size unknown";
   winsize terminal{};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) != 0) {
     if (total.value_or(done) >= kLargeBytes && !std::exchange(announced_, true))
       std::fputs(fmt::format("Downloading {} ({})\n", title_, size).c_str(), stderr);
     return;
   }
-  std::string figures = " " + amount(static_cast<double>(done));
+  std::string figures = " " + bytes_text(done);
   if (total > 0) {
     const std::string bar(kBarWidth * std::min(done, *total) / *total, '#');
     figures = fmt::format(" [{:<{}}]{} of {}", bar, kBarWidth, figures, size);
   }
   const double seconds = std::chrono::duration<double>(now - started_).count();
-  figures += fmt::format(", {}/s", amount(static_cast<double>(std::max<int64_t>(done - *done_at_start_, 0)) / seconds));
+  figures += fmt::format(
+      ", {}/s", bytes_text(std::llround(static_cast<double>(std::max<int64_t>(done - *done_at_start_, 0)) / seconds)));
   // A line that wraps cannot be drawn over. The start of the title tells least, so it goes first.
   const size_t width = (terminal.ws_col > 0 ? terminal.ws_col : 80) - 1;
   const std::string line = title_ + figures;

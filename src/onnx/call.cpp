@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "io/source.h"
+#include "io/display.h"
 #include "onnx/frame.h"
+#include "support/fail.h"
 
 namespace gradine::internal::onnx {
 namespace {

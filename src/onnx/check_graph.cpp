@@ -11,6 +11,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include "io/display.h"
+
 namespace gradine::internal::onnx {
 namespace {
 

@@ -1,9 +1,11 @@
 #include "onnx/external_data.h"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <system_error>
+
+#include "io/display.h"
+#include "support/words.h"
 
 namespace gradine::internal::onnx {
 namespace {
@@ -64,12 +66,9 @@ ExternalData::File& ExternalData::open(const std::string& location, std::string_
 }
 
 int64_t ExternalData::number_in(const std::string& text, std::string_view key, std::string_view what) const {
-  int64_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc() || stop != end || number < 0)
-    model_.refuse("{} has the impossible {} {}", what, key, internal::quoted(text));
-  return number;
+  const std::optional<int64_t> number = whole_number(text);
+  if (!number) model_.refuse("{} has the impossible {} {}", what, key, internal::quoted(text));
+  return *number;
 }
 
 std::vector<std::string> folders_of_model(const std::string& path) {

@@ -2,9 +2,10 @@
 
 #include "gradine/context.h"
 #include "gradine/device.h"
-#include "io/source.h"
+#include "io/display.h"
 #include "ir/origin.h"
 #include "onnx/fold.h"
+#include "support/fail.h"
 #include "support/interrupt.h"
 
 namespace gradine::internal::onnx {

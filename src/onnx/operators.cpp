@@ -30,6 +30,7 @@ constexpr Operators (*kFamilies[])() = {
     search_operators,
     sequence_operators,
     signal_operators,
+    suppression_operators,
     vision_operators,
 };
 // clang-format on

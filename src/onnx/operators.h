@@ -57,6 +57,7 @@ Operators resampling_operators();
 Operators search_operators();
 Operators sequence_operators();
 Operators signal_operators();
+Operators suppression_operators();
 Operators vision_operators();
 
 }  // namespace gradine::internal::onnx

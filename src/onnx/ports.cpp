@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 
 namespace gradine::internal::onnx {
 namespace {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "io/archive.h"
+#include "io/display.h"
 #include "io/gguf.h"
 #include "io/npy.h"
 #include "io/safetensors.h"

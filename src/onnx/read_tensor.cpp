@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "io/display.h"
 #include "onnx/fields.h"
 
 namespace gradine::internal::onnx {

@@ -2,6 +2,7 @@
 
 #include "gradine/device.h"
 #include "gradine/onnx.h"
+#include "io/display.h"
 #include "io/source.h"
 #include "onnx/ports.h"
 #include "onnx/replayer.h"

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "io/source.h"
+#include "io/display.h"
 #include "onnx/operators.h"
 
 namespace gradine::internal::onnx {

@@ -7,7 +7,6 @@
 #include <array>
 #include <cctype>
 #include <charconv>
-#include <chrono>
 #include <map>
 
 #include "gradine/context.h"
@@ -16,6 +15,8 @@
 #include "runtime/device_set.h"
 #include "support/fail.h"
 #include "support/fork_safe_mutex.h"
+#include "support/timing.h"
+#include "support/words.h"
 
 namespace gradine {
 namespace internal {
@@ -125,8 +126,7 @@ void Device::set_number(int number) {
 
 std::optional<std::string> disk_path(std::string_view spec) {
   constexpr std::string_view kPrefix = "DISK:";
-  const auto same = [](unsigned char given, char wanted) { return std::toupper(given) == wanted; };
-  if (!std::ranges::equal(spec.substr(0, kPrefix.size()), kPrefix, same)) return std::nullopt;
+  if (!equal_but_for_case(spec.substr(0, kPrefix.size()), kPrefix)) return std::nullopt;
   spec.remove_prefix(kPrefix.size());
   return spec.starts_with("shm:") ? "/dev/shm/" + std::string(spec.substr(4)) : std::string(spec);
 }
@@ -154,9 +154,7 @@ double time_on(const Device& device, const std::function<void()>& work) {
     const Queue::Guard guard = queue->lock();
     return queue->time(work);
   }
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return seconds_taken(work);
 }
 
 }  // namespace internal

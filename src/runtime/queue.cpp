@@ -8,6 +8,7 @@
 #include "runtime/trace.h"
 #include "support/arithmetic.h"
 #include "support/fail.h"
+#include "support/timing.h"
 
 namespace gradine::internal {
 namespace {
@@ -33,6 +34,14 @@ Queue::Guard Queue::lock() {
   if (is_inherited())
     fail("this device was opened before a fork, and its driver works only in the parent: start a new process instead");
   return Guard(mutex_);
+}
+
+double Queue::time_by_host(const std::function<void()>& work) {
+  finish();
+  return seconds_taken([&] {
+    work();
+    finish();
+  });
 }
 
 void* Queue::take(int64_t bytes) {

@@ -86,6 +86,10 @@ class Queue {
   virtual double time(const std::function<void()>& work) = 0;
   virtual std::unique_ptr<Replay> new_replay() { return std::make_unique<Replay>(); }
 
+ protected:
+  /// For a device that has no clock to offer.
+  double time_by_host(const std::function<void()>& work);
+
  private:
   /// Null if there is not enough memory. `bytes` is a positive multiple of 256.
   virtual void* allocate(int64_t bytes) = 0;

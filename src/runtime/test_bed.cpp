@@ -156,7 +156,7 @@ void TestBed::allocate(const Pipeline& pipeline) {
     for (const Node& node : topological_order(access[1])) {
       if (!node.is(Op::kMin) && !node.is(Op::kMax)) continue;
       for (const Node& read : node.bounds().within(0, INT32_MAX) ? find_all(node, Op::kLoad) : Nodes{}) {
-        if (is_global(read[0])) operands_[id_of(read[0])].index_limit = node.bounds().max + 1;
+        if (is_global(read[0])) operands_[id_of(read[0])].index_limit = extent_of(node);
       }
     }
   }

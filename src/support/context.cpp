@@ -3,13 +3,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <utility>
 
 #include "support/environment.h"
 #include "support/fail.h"
+#include "support/words.h"
 
 namespace gradine {
 namespace {
@@ -51,8 +51,7 @@ bool parse(std::string_view text, std::optional<DType>& field) {
 bool parse(std::string_view text, std::string& device) {
   constexpr std::string_view kOtherToolsWords[] = {"true", "false", "yes",   "no",          "y",    "n",         "on",
                                                    "off",  "dev",   "local", "development", "prod", "production"};
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string lower = internal::lower_case(text);
   if (!lower.empty() && (lower[0] < 'a' || lower[0] > 'z')) return false;
   if (lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+:_-.,") != std::string::npos) return false;
   if (std::ranges::count(kOtherToolsWords, lower) != 0) return false;
@@ -126,11 +125,6 @@ Settings& current_settings() {
 }
 
 }  // namespace
-
-std::string internal::environment_variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
-}
 
 Settings internal::settings_from_environment() {
   Settings result;

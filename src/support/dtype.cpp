@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
+
+#include "support/words.h"
 
 namespace gradine {
 namespace {
@@ -37,11 +38,6 @@ constexpr std::array<DTypeInfo, 15> kDTypes{{
 
 const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
 
-bool equal_ignoring_case(std::string_view text, std::string_view lower) {
-  return std::equal(text.begin(), text.end(), lower.begin(), lower.end(),
-                    [](unsigned char a, unsigned char b) { return std::tolower(a) == b; });
-}
-
 }  // namespace
 
 std::string_view name(DType dtype) { return info(dtype).name; }
@@ -52,7 +48,7 @@ bool is_unsigned(DType dtype) { return info(dtype).kind == Kind::kUnsigned; }
 
 std::optional<DType> parse_dtype(std::string_view text) {
   for (size_t i = 0; i < kDTypes.size(); ++i) {
-    if (equal_ignoring_case(text, kDTypes[i].name) || equal_ignoring_case(text, kDTypes[i].alias)) {
+    if (internal::equal_but_for_case(text, kDTypes[i].name) || internal::equal_but_for_case(text, kDTypes[i].alias)) {
       return static_cast<DType>(i);
     }
   }

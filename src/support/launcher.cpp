@@ -1,9 +1,9 @@
 #include "support/launcher.h"
 
-#include <charconv>
 #include <string>
 
 #include "support/environment.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {
@@ -30,12 +30,7 @@ constexpr Convention kConventions[] = {
 };
 
 std::optional<int> number_in(const char* variable) {
-  if (variable == nullptr) return std::nullopt;
-  const std::string text = environment_variable(variable);
-  int number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || number < 0) return std::nullopt;
-  return number;
+  return variable != nullptr ? whole_number<int>(environment_variable(variable)) : std::nullopt;
 }
 
 }  // namespace

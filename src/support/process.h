@@ -22,6 +22,7 @@ class TemporaryFolder {
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
+  const std::string& path() const { return folder_; }
   std::string path(std::string_view name) const;
   /// Gives the file's path.
   std::string write(std::string_view name, std::string_view contents) const;

@@ -225,7 +225,7 @@ bool is_absurd_by_halves(const Nodes& facts, int& attempts) {
   if (is_absurd(facts)) return true;
   const Node counter = widest_dividend(facts);
   if (!counter || --attempts < 0) return false;
-  const int64_t count = counter.bounds().max + 1;
+  const int64_t count = extent_of(counter);
   return std::ranges::all_of(std::array{Bounds{0, count / 2 - 1}, Bounds{count / 2, count - 1}}, [&](Bounds half) {
     const Symbol fewer{counter.as<Symbol>().id, {0, half.max - half.min}};
     Transform narrowed = substitution({{counter, Node::make(counter.op(), counter.dtype(), {}, {}, fewer) + half.min}});

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 #include "text/unicode.h"
 
 namespace gradine::internal {

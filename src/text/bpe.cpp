@@ -4,7 +4,8 @@
 #include <cmath>
 #include <span>
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 #include "text/byte_alphabet.h"
 #include "text/unicode.h"
 #include "text/word_models.h"

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 
 namespace gradine::internal {
 namespace {

@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 #include "text/unicode.h"
 
 namespace gradine::internal {

@@ -1,6 +1,7 @@
 #include "text/stages.h"
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 
 namespace gradine::internal {
 

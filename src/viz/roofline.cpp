@@ -1,7 +1,6 @@
 #include "viz/roofline.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 #include <functional>
 
@@ -9,6 +8,7 @@
 #include "gradine/device.h"
 #include "gradine/error.h"
 #include "gradine/tensor.h"
+#include "support/timing.h"
 
 namespace gradine::internal::viz {
 namespace {
@@ -16,14 +16,13 @@ namespace {
 /// The first turn compiles, and touches fresh pages.
 double best_seconds(const std::function<Tensor()>& work) {
   constexpr int kTurns = 5;
-  std::chrono::duration<double> best = std::chrono::hours(1);
-  for (int turn = 0; turn < kTurns; ++turn) {
-    const auto start = std::chrono::steady_clock::now();
+  const auto finished = [&] {
     work().realize();
     synchronize();
-    best = std::min<std::chrono::duration<double>>(best, std::chrono::steady_clock::now() - start);
-  }
-  return best.count();
+  };
+  double best = seconds_taken(finished);
+  for (int turn = 1; turn < kTurns; ++turn) best = std::min(best, seconds_taken(finished));
+  return best;
 }
 
 Tensor stored_ones(const Shape& shape) { return Tensor::ones(shape, DType::kFloat32).contiguous().realize(); }

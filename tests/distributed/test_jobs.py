@@ -248,6 +248,12 @@ def test_a_rank_that_fails_does_not_wait_for_one_that_is_busy():
     assert "gradine: rank 1 exits with status 7, which ends the job" in job.stderr
 
 
+def test_a_time_to_join_that_is_no_number_is_refused():
+    job = launch(2, python("rank()"), GRADINE_JOIN_SECONDS="10m")
+    assert_failed(job)
+    assert "GRADINE_JOIN_SECONDS must be a whole number of seconds, not '10m'" in job.stderr
+
+
 def test_a_rank_that_exits_before_it_joins_is_not_waited_for_for_ever():
     script = "os.environ['OMPI_COMM_WORLD_RANK'] == '1' or (time.sleep(1), print(rank(), 'unreachable'))"
     job = launch(2, python(script), GRADINE_JOIN_SECONDS="1")

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "backends/amd/isa/assembly.h"
+#include "io/display.h"
 #include "io/idx.h"
 #include "io/image.h"
 #include "io/npy.h"

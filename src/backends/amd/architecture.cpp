@@ -3,19 +3,18 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <vector>
 
 #include "kernel/matrix_unit.h"
 #include "support/fail.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {
 
 const AmdArchitecture* find_architecture(std::string_view name) {
-  const auto same = [](unsigned char given, char wanted) { return std::tolower(given) == wanted; };
   for (const AmdArchitecture& architecture : amd_architectures()) {
-    if (std::ranges::equal(name, architecture.name, same)) return &architecture;
+    if (equal_but_for_case(name, architecture.name)) return &architecture;
   }
   return nullptr;
 }

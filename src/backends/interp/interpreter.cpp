@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "backends/interp/machine.h"
 #include "kernel/matrix_unit.h"
 #include "support/fail.h"
+#include "support/words.h"
 
 namespace gradine::internal {
 namespace {
@@ -63,7 +63,7 @@ Target interpreted_gpu(std::string architecture) {
   Target target = gpu_target({.shared_bytes = 32 << 10, .subgroup = 32, .busy_workers = 2048});
   target.converts_float16 = true;
   target.bindings.image_side = 4096;
-  for (char& letter : architecture) letter = static_cast<char>(std::tolower(letter));
+  architecture = lower_case(architecture);
   target.matrix_units = matrix_units(architecture);
   if (!architecture.empty() && target.matrix_units.empty())
     fail<ValueError>("INTERP:GPU has no architecture '{}': there are minimal, {}", architecture,

@@ -1,7 +1,6 @@
 #include "backends/vulkan/queue.h"
 
 #include <algorithm>
-#include <chrono>
 #include <set>
 
 #include "support/arithmetic.h"
@@ -145,13 +144,6 @@ void VulkanQueue::flush() {
 void VulkanQueue::finish() {
   flush();
   while (!submitted_.empty()) retire_oldest();
-}
-
-double VulkanQueue::time_by_host(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  finish();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 double VulkanQueue::time(const std::function<void()>& work) {

@@ -32,7 +32,6 @@ class VulkanQueue : public Queue {
   void retire_oldest();
   /// If `step` throws, work has been lost, and so the queue throws the same from then on.
   void without_fail(const std::function<void()>& step);
-  double time_by_host(const std::function<void()>& work);
 
   const VulkanGpu& gpu_;
   VkQueue queue_ = VK_NULL_HANDLE;

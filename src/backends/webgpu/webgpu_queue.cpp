@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <cstring>
 #include <iterator>
 #include <utility>
@@ -223,14 +222,6 @@ void WebgpuQueue::finish() {
   context_.wait();
   submissions_.clear();
   staged_bytes_ = 0;
-}
-
-double WebgpuQueue::time_by_host(const std::function<void()>& work) {
-  finish();
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  finish();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 double WebgpuQueue::time(const std::function<void()>& work) {

@@ -71,7 +71,6 @@ class WebgpuQueue : public Queue {
   wgpu::ComputePassEncoder* pass();
   void end_pass();
   void count_command();
-  double time_by_host(const std::function<void()>& work);
 
   WgpuContext& context_;
   wgpu::Owned<wgpu::Buffer> argument_buffer_;

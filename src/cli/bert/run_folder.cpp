@@ -6,35 +6,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <set>
 
 #include "cli/ranks.h"
 #include "io/atomic_file.h"
+#include "io/display.h"
+#include "io/folders.h"
 #include "io/source.h"
 #include "models/bert_files.h"
 #include "support/fail_file.h"
+#include "support/words.h"
 
 namespace gradine::internal::bert {
 namespace {
 
 using Flags = std::map<std::string, std::string>;
 
-void make_folders(const std::string& path) {
-  for (size_t end = 0; end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    if (mkdir(path.substr(0, end).c_str(), 0777) != 0 && errno != EEXIST) fail_file(path, "make the folder");
-  }
-}
-
 template <class Integer>
 Integer number_in(const Metadata& metadata, const std::string& key, const std::string& path) {
   const std::string text = metadata.contains(key) ? metadata.at(key) : "";
-  Integer number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || text.starts_with('-'))
-    fail<ValueError>("{}: its '{}' must be a count, and is {}", path, key, quoted(text));
-  return number;
+  const std::optional<Integer> number = whole_number<Integer>(text);
+  if (!number) fail<ValueError>("{}: its '{}' must be a count, and is {}", path, key, quoted(text));
+  return *number;
 }
 
 void check_same_flags(const Flags& saved, const Flags& given, const std::string& folder) {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <set>
 
+#include "io/display.h"
 #include "io/source.h"
 #include "models/bert_files.h"
 #include "support/fail_file.h"

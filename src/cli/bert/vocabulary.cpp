@@ -1,8 +1,5 @@
 #include "cli/bert/vocabulary.h"
 
-#include <unistd.h>
-
-#include <cstdlib>
 #include <tuple>
 
 #include "gradine/hub.h"
@@ -10,6 +7,7 @@
 #include "io/source.h"
 #include "models/bert_files.h"
 #include "support/fail_file.h"
+#include "support/process.h"
 
 namespace gradine::internal::bert {
 namespace {
@@ -20,27 +18,6 @@ constexpr const char* kSettings = "tokenizer_config.json";
 constexpr const char* kFileNames[] = {kList, kDescription, kSettings};
 
 std::string contents_of(const std::string& path) { return std::string(Source::open(path).view()); }
-
-/// A place for a tokeniser's files, since `Tokenizer` reads nothing else.
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    const char* parent = std::getenv("TMPDIR");
-    path_ = fmt::format("{}/gradine-XXXXXX", parent != nullptr && *parent != 0 ? parent : "/tmp");
-    if (mkdtemp(path_.data()) == nullptr) fail_file(path_, "make a folder for the vocabulary");
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    for (const char* name : kFileNames) unlink((path_ + "/" + name).c_str());
-    rmdir(path_.c_str());
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 }  // namespace
 
@@ -83,7 +60,7 @@ Vocabulary Vocabulary::in_checkpoint(const Metadata& metadata, const std::string
 }
 
 Tokenizer Vocabulary::tokenizer() const {
-  const ScratchFolder folder;
+  const TemporaryFolder folder;  // a Tokenizer reads nothing but files
   write(folder.path());
   Tokenizer tokenizer(folder.path());
   const auto marks = {"[PAD]", "[CLS]", "[SEP]", "[MASK]"};

@@ -155,7 +155,7 @@ Node in_pairs(const Node& node, std::span<const Node> operands) {
       const auto bits = static_cast<uint64_t>(node.as<Value>().bits);
       return Wide(word(bits), word(bits >> 32U)).node();
     }
-    case Op::kRange: fail<ValueError>("this device cannot count to {}", node.bounds().max + 1);
+    case Op::kRange: fail<ValueError>("this device cannot count to {}", extent_of(node));
     case Op::kBuffer: return buffer(node.as<Storage>(), kUInt32, {2 * elements(node)});
     case Op::kLoad:
     case Op::kStore: return access(node, operands);

@@ -51,7 +51,7 @@ class BufferLimiter {
     Replacements results;
     for (const Reduction& reduction : kernel.reductions) {
       const DType dtype = reduction.value.dtype();
-      const Node totals = graph_.new_buffer(dtype, index.bounds().max + 1, steady_);
+      const Node totals = graph_.new_buffer(dtype, extent_of(index), steady_);
       add({Kernel{kernel.axes, {reduction}, kernel.gate, {store(totals, index, accumulator(0, dtype))}}});
       results.emplace_back(accumulator(static_cast<int>(results.size()), dtype), load(totals, index));
     }
@@ -86,7 +86,7 @@ class BufferLimiter {
         if (depends_on(part, axis.counter)) axes.push_back(static_cast<int>(&axis - writer.axes.data()));
       }
       const Node index = place_among(kernel, axes);
-      const Node home = graph_.new_buffer(part.dtype(), index.bounds().max + 1, steady_);
+      const Node home = graph_.new_buffer(part.dtype(), extent_of(index), steady_);
       writer.stores = {store(home, index, part)};
       if (!fits(writer)) continue;
       graph_.kernels.push_back({with_axis_order(writer, axes)});

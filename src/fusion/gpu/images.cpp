@@ -57,7 +57,7 @@ void add_plain_coordinates(Sum& rest, std::vector<Coordinate>& found) {
       stride = std::gcd(stride, next->coefficient);
     } while (++next != terms.end() && offset.bounds().max - offset.bounds().min >= std::abs(next->coefficient));
     const Node position = offset / stride + -(offset.bounds().min / stride);
-    found.push_back({position, position.bounds().max + 1, stride});
+    found.push_back({position, extent_of(position), stride});
     rest.add(position, -stride);
   }
 }
@@ -88,7 +88,7 @@ class ImageMaker {
       index = index * room + each.position;
       exists = both(exists, less(counter, integer(each.size)));
     }
-    const int64_t size = place.bounds().max + 1;
+    const int64_t size = extent_of(place);
     const Node pixels = graph_.new_buffer(read.dtype(), size, is_steady(read[0]));
     exists = both(exists, inside(source, integer(elements(read[0]))));
     fill.stores = {store(pixels, place, load(read[0], source, exists, constant(0, read.dtype())))};

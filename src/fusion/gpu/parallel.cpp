@@ -85,7 +85,7 @@ int64_t independent_points(const Node& scatter) {
     if (index.is(Op::kIota) && place[0].is(Op::kRange)) followed.insert(place[0]);
   }
   int64_t points = 1;
-  for (const Node& counter : followed) points *= counter.bounds().max + 1;
+  for (const Node& counter : followed) points *= extent_of(counter);
   return points;
 }
 

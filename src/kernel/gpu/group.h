@@ -11,7 +11,7 @@ struct Group {
   Node worker;  // a kRange
   NestNames& names;
 
-  int64_t size() const { return worker.bounds().max + 1; }
+  int64_t size() const { return extent_of(worker); }
 };
 
 inline Statement barrier() { return {Statement::Kind::kBarrier}; }

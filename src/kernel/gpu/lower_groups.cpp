@@ -164,7 +164,7 @@ class GroupLowering {
   }
 
   static TileRegisters with_fragment(TileRegisters tile, const FragmentLanes& fragment) {
-    tile.index = tile.index * (fragment.number.bounds().max + 1) + fragment.number;
+    tile.index = tile.index * extent_of(fragment.number) + fragment.number;
     tile.lanes.insert(tile.lanes.end(), fragment.lanes.begin(), fragment.lanes.end());
     return tile;
   }
@@ -192,7 +192,7 @@ class GroupLowering {
     Nodes stores;
     for (size_t i = 0; i < kernel_.reductions.size(); ++i) {
       const Node value = start(i);
-      tile.buffers.push_back(names_.local(Space::kRegister, value.dtype(), tile.index.bounds().max + 1));
+      tile.buffers.push_back(names_.local(Space::kRegister, value.dtype(), extent_of(tile.index)));
       stores.push_back(store(tile.buffers.back(), tile.index, value));
     }
     block.push_back(assign_over(tile.lanes, stores));
@@ -262,15 +262,7 @@ class GroupLowering {
     for (int axis = 0; axis < std::ssize(kernel_.axes); ++axis) masks.push_back(exists(axis));
     Transform transform([this, masks](const Node& node, std::span<const Node> operands) {
       if (!node.is(Op::kLoad) && !node.is(Op::kStore)) return simplify_root(node.with(operands));
-      Nodes masked(operands.begin(), operands.end());
-      Node& mask = masked[node.is(Op::kLoad) ? 2 : 3];
-
-      for (size_t axis = 0; axis < masks.size(); ++axis) {
-        const bool matters = node.is(Op::kStore) ? kernel_.axes[axis].role != Role::kReduce
-                                                 : depends_on(node, kernel_.axes[axis].counter);
-        if (matters) mask = both(mask, masks[axis]);
-      }
-      return simplify_root(node.with(masked));
+      return masked_access(kernel_, node, operands, masks);
     });
     const Nodes places = positions(0, loops_.size());
     for (size_t axis = 0; axis < places.size(); ++axis) transform.replace(kernel_.axes[axis].counter, places[axis]);
@@ -321,7 +313,7 @@ class GroupLowering {
     for (int64_t point = 0; point <= tile.index.bounds().max; ++point) {
       Replacements place;
       for (const Node& each : tile.lanes)
-        place.emplace_back(each, integer(point / Sum(tile.index).coefficient(each) % (each.bounds().max + 1)));
+        place.emplace_back(each, integer(point / Sum(tile.index).coefficient(each) % extent_of(each)));
       const auto reads = [&](const TileRegisters& registers, const Fragment& fragment, Nodes& into) {
         const int64_t start = substitute(registers.index, place).bounds().min;
         for (int i = 0; i < fragment.registers(); ++i) into.push_back(load(registers.buffers[0], integer(start + i)));

@@ -5,6 +5,7 @@
 
 #include "onnx/operators.h"
 #include "onnx/operators/numbers.h"
+#include "tensor/ops/common.h"
 
 namespace gradine::internal::onnx {
 namespace {
@@ -155,7 +156,7 @@ Values where(const Call& call) {
 /// Before opset 13 these work on the axis and all those after it, as if they were one.
 std::vector<int> softmax_axes(const Call& call) {
   const int rank = call[0].ndim();
-  if (call.opset() < 13) return axes_from(call.axis("axis", rank, 1), rank);
+  if (call.opset() < 13) return ops::axis_range(call.axis("axis", rank, 1), rank);
   return {call.axis("axis", rank, -1)};
 }
 

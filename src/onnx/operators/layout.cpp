@@ -4,6 +4,7 @@
 #include "onnx/operators.h"
 #include "onnx/operators/indexing.h"
 #include "onnx/operators/numbers.h"
+#include "tensor/ops/common.h"
 
 namespace gradine::internal::onnx {
 namespace {
@@ -59,8 +60,9 @@ Values pad(const Call& call) {
   const PadMode mode = kModes[call.choice("mode", {"constant", "reflect", "edge", "wrap"})];
   const Tensor x = call[0];
   const std::vector<int64_t> listed = call.integers("pads");
-  const DimPairs padding = padding_of(x, call.opset() < 11 ? Shape(listed.begin(), listed.end()) : call.sizes(1),
-                                      call.has(3) ? checked_axes(call.integers(3), x.ndim()) : axes_from(0, x.ndim()));
+  const DimPairs padding =
+      padding_of(x, call.opset() < 11 ? Shape(listed.begin(), listed.end()) : call.sizes(1),
+                 call.has(3) ? checked_axes(call.integers(3), x.ndim()) : ops::axis_range(0, x.ndim()));
   return {
       Value(mode == PadMode::kConstant ? padded_with_constant(call, x, padding) : padded_with_itself(x, padding, mode),
             call.value(0).element())};
@@ -69,7 +71,7 @@ Values pad(const Call& call) {
 Values center_crop_pad(const Call& call) {
   const Tensor x = call[0];
   const std::vector<int> axes =
-      call.has("axes") ? checked_axes(call.integers("axes"), x.ndim()) : axes_from(0, x.ndim());
+      call.has("axes") ? checked_axes(call.integers("axes"), x.ndim()) : ops::axis_range(0, x.ndim());
   const Shape sizes = call.sizes(1);
   require(sizes.size() == axes.size() && std::ranges::all_of(sizes, is_modest), "{} is not a shape for {} axes",
           to_string(sizes), axes.size());

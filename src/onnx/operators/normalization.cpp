@@ -3,6 +3,7 @@
 
 #include "onnx/operators.h"
 #include "onnx/operators/operands.h"
+#include "tensor/ops/common.h"
 
 namespace gradine::internal::onnx {
 namespace {
@@ -44,10 +45,10 @@ Values batch_normalization(const Call& call) {
     const Tensor shift = bias - running_mean * scale;
     return {like(x * scale + shift, given)};
   }
-  std::vector<int> axes = axes_from(1 + kept, x.ndim());
+  std::vector<int> axes = ops::axis_range(1 + kept, x.ndim());
   axes.insert(axes.begin(), 0);
   const auto [variance, mean] = x.var_mean(axes, kKeepDim, 0);
-  const Tensor result = x.batchnorm(weight, bias, mean, (variance + epsilon).rsqrt(), axes_from(1, 1 + kept));
+  const Tensor result = x.batchnorm(weight, bias, mean, (variance + epsilon).rsqrt(), ops::axis_range(1, 1 + kept));
   const double momentum = call.real("momentum", 0.9F);
   return {like(result, given), like(running_mean * momentum + mean * (1 - momentum), call[3]),
           like(running_variance * momentum + variance * (1 - momentum), call[4]), like(mean, call[3]),
@@ -60,7 +61,7 @@ Tensor scale_and_shift(const Call& call, const Tensor& normal) {
 
 Values instance_normalization(const Call& call) {
   const Tensor x = widened(of_least_rank(call[0], 3, "the input"));
-  const Tensor normal = x.layernorm(axes_from(2, x.ndim()), call.real("epsilon", kEpsilon));
+  const Tensor normal = x.layernorm(ops::axis_range(2, x.ndim()), call.real("epsilon", kEpsilon));
   return {scale_and_shift(call, normal).cast(call[0].dtype())};
 }
 
@@ -71,7 +72,7 @@ Values group_normalization(const Call& call) {
   require(groups > 0 && channels % groups == 0, "num_groups is {}, which does not divide {} channels", groups,
           channels);
   const Tensor grouped = x.unflatten(1, {groups, channels / groups});
-  const Tensor normal = grouped.layernorm(axes_from(2, grouped.ndim()), call.real("epsilon", kEpsilon));
+  const Tensor normal = grouped.layernorm(ops::axis_range(2, grouped.ndim()), call.real("epsilon", kEpsilon));
   // Before version 21 the scale and the bias have an element for each group, and from then on for each channel.
   const Tensor result = scale_and_shift(call, call.opset() < 21 ? normal : normal.flatten(1, 2));
   return {result.reshape(x.shape()).cast(call[0].dtype())};
@@ -85,7 +86,7 @@ struct Rows {
 
   static Rows of(const Call& call) {
     const Tensor x = stashed(call, call[0]);
-    return {x, axes_from(call.axis("axis", x.ndim(), -1), x.ndim()), call.real("epsilon", kEpsilon)};
+    return {x, ops::axis_range(call.axis("axis", x.ndim(), -1), x.ndim()), call.real("epsilon", kEpsilon)};
   }
 
   Tensor mean() const { return x.mean(axes, kKeepDim); }
@@ -147,7 +148,7 @@ Values mean_variance_normalization(const Call& call) {
   const Tensor x = widened(call[0]);
   std::vector<int> axes =
       checked_axes(call.has("axes") ? call.integers("axes") : std::vector<int64_t>{0, 2, 3}, x.ndim());
-  if (axes.empty()) axes = axes_from(0, x.ndim());
+  if (axes.empty()) axes = ops::axis_range(0, x.ndim());
   const auto [deviation, mean] = x.std_mean(axes, kKeepDim, 0);
   return {((x - mean) / (deviation + 1e-9)).cast(call[0].dtype())};
 }

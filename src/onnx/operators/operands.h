@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <string_view>
 #include <vector>
 
@@ -12,12 +11,6 @@ namespace gradine::internal::onnx {
 
 /// Narrow floats and integers are computed in float32.
 inline Tensor widened(const Tensor& x) { return x.dtype() == DType::kFloat64 ? x : x.cast(DType::kFloat32); }
-
-inline std::vector<int> axes_from(int first, int end) {
-  std::vector<int> axes(std::max(end - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
 
 /// `vector`, as a tensor of `rank` axes that has it along `axis`.
 inline Tensor laid_along(const Tensor& vector, int axis, int rank) {

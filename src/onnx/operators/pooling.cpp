@@ -5,6 +5,7 @@
 #include "onnx/operators/operands.h"
 #include "onnx/operators/windows.h"
 #include "support/arithmetic.h"
+#include "tensor/ops/common.h"
 
 namespace gradine::internal::onnx {
 namespace {
@@ -67,10 +68,12 @@ Values lp_pool(const Call& call) {
     x = x.unfold(2 + axis, windows.extent(axis), windows.strides[axis]);
     x = x[{kEllipsis, Slice{.step = windows.dilations[axis]}}];
   }
-  return {x.norm(order_of_norm(call), axes_from(2 + windows.rank(), x.ndim()))};
+  return {x.norm(order_of_norm(call), ops::axis_range(2 + windows.rank(), x.ndim()))};
 }
 
-std::vector<int> spatial_axes(const Call& call) { return axes_from(2, of_least_rank(call[0], 2, "the input").ndim()); }
+std::vector<int> spatial_axes(const Call& call) {
+  return ops::axis_range(2, of_least_rank(call[0], 2, "the input").ndim());
+}
 
 Values global_average_pool(const Call& call) { return {call[0].mean(spatial_axes(call), kKeepDim)}; }
 Values global_max_pool(const Call& call) { return {call[0].max(spatial_axes(call), kKeepDim)}; }

@@ -1,12 +1,13 @@
 // Recurrent layers, unrolled over time.
 #include <algorithm>
-#include <cctype>
 #include <functional>
 #include <span>
 
-#include "io/source.h"
+#include "io/display.h"
 #include "onnx/operators.h"
 #include "onnx/operators/operands.h"
+#include "support/fail.h"
+#include "support/words.h"
 
 namespace gradine::internal::onnx {
 namespace {
@@ -36,9 +37,8 @@ constexpr GateFunction kGateFunctions[] = {
 };
 
 const GateFunction& gate_function(std::string_view name) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   for (const GateFunction& function : kGateFunctions) {
-    if (std::ranges::equal(function.name, name, {}, lower, lower)) return function;
+    if (equal_but_for_case(function.name, name)) return function;
   }
   fail<ValueError>("the activation {} is not one of ONNX's", quoted(name));
 }

@@ -1,17 +1,12 @@
 // Reductions and scans.
 #include "onnx/operators.h"
 #include "onnx/operators/numbers.h"
+#include "tensor/ops/common.h"
 
 namespace gradine::internal::onnx {
 namespace {
 
 using Over = const std::vector<int>&;
-
-Dim count_over(const Tensor& x, Over axes) {
-  Dim count = 1;
-  for (const int axis : axes) count = count * x.size(axis);
-  return count;
-}
 
 Tensor sum(const Tensor& x, Over axes, bool keep) { return x.sum(axes, keep); }
 Tensor product(const Tensor& x, Over axes, bool keep) { return x.prod(axes, keep); }
@@ -27,13 +22,13 @@ Tensor sum_of_squares(const Tensor& x, Over axes, bool keep) {
 Tensor mean(const Tensor& x, Over axes, bool keep) {
   if (x.is_floating_point()) return x.mean(axes, keep);
   const DType wide = is_unsigned(x.dtype()) ? DType::kUInt64 : DType::kInt64;
-  return x.sum(axes, keep, wide).div(count_over(x, axes), false, Rounding::kTrunc);
+  return x.sum(axes, keep, wide).div(ops::count_over(x.shape(), axes), false, Rounding::kTrunc);
 }
 
 /// Of no elements, it is the value that would lose to any.
 template <bool kLargest>
 Tensor extreme(const Tensor& x, Over axes, bool keep) {
-  if (count_over(x, axes) != 0) return kLargest ? x.max(axes, keep) : x.min(axes, keep);
+  if (ops::count_over(x.shape(), axes) != 0) return kLargest ? x.max(axes, keep) : x.min(axes, keep);
   const auto [least, greatest] = range_of(element_of(x.dtype()));
   return x.sum(axes, keep).full_like(kLargest ? least : greatest, x.dtype());
 }
@@ -43,7 +38,7 @@ template <Tensor (*kReduce)(const Tensor&, Over, bool)>
 Values reduce(const Call& call) {
   const Tensor x = call[0];
   std::vector<int> axes = checked_axes(call.has(1) ? call.integers(1) : call.integers("axes"), x.ndim());
-  if (axes.empty() && !call.flag("noop_with_empty_axes")) axes = axes_from(0, x.ndim());
+  if (axes.empty() && !call.flag("noop_with_empty_axes")) axes = ops::axis_range(0, x.ndim());
   return {kReduce(x, axes, call.flag("keepdims", true)).cast(x.dtype())};
 }
 

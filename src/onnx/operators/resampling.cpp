@@ -6,6 +6,7 @@
 #include "onnx/operators.h"
 #include "onnx/operators/operands.h"
 #include "onnx/operators/sampling.h"
+#include "tensor/ops/common.h"
 
 namespace gradine::internal::onnx {
 namespace {
@@ -232,7 +233,7 @@ Values resize(const Call& call) {
   const Tensor x = call[0];
   // Version 11 has an empty tensor for an input that is left out.
   const auto is_given = [&](size_t input) { return call.has(input) && numel(call.value(input).shape()) != 0; };
-  Request request{x, call.has("axes") ? checked_axes(call.integers("axes"), x.ndim()) : axes_from(0, x.ndim())};
+  Request request{x, call.has("axes") ? checked_axes(call.integers("axes"), x.ndim()) : ops::axis_range(0, x.ndim())};
   if (method.mapping == Mapping::kCrop && is_given(1)) {
     request.region = call.reals(1);
     require(request.region.size() == 2 * request.axes.size(), "roi must have {} entries, not {}",
@@ -247,7 +248,7 @@ Values resize(const Call& call) {
 
 /// Also the first version of Resize.
 Values upsample(const Call& call) {
-  const Request request{call[0], axes_from(0, call[0].ndim())};
+  const Request request{call[0], ops::axis_range(0, call[0].ndim())};
   const Filter filter =
       call.choice("mode", {"nearest", "linear", "bilinear"}) == 0 ? Filter::kNearest : Filter::kLinear;
   return {resized(request.x, request.by_scales(call.opset() < 9 ? call.reals("scales") : call.reals(1)), {filter})};

@@ -8,6 +8,7 @@
 #include "onnx/operators.h"
 #include "onnx/operators/indexing.h"
 #include "onnx/operators/operands.h"
+#include "tensor/ops/common.h"
 
 namespace gradine::internal::onnx {
 namespace {
@@ -52,7 +53,7 @@ std::vector<int64_t> order_keys(const Call& call, const Tensor& x) {
 
 /// The positions along `axis`, grouped by their slices. The groups ascend by slice, and each of them by position.
 std::vector<std::vector<int64_t>> equal_slices(const Call& call, const Tensor& x, int axis) {
-  std::vector<int> axis_first = axes_from(0, x.ndim());
+  std::vector<int> axis_first = ops::axis_range(0, x.ndim());
   std::rotate(axis_first.begin(), axis_first.begin() + axis, axis_first.begin() + axis + 1);
   const std::vector<int64_t> keys = order_keys(call, x.permute(axis_first));
   std::vector<int64_t> order(x.size(axis).value());

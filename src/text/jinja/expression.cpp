@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "io/source.h"
+#include "io/display.h"
 #include "text/jinja/library.h"
 
 namespace gradine::internal::jinja {

@@ -4,7 +4,8 @@
 #include <charconv>
 #include <utility>
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 #include "text/jinja/library.h"
 #include "text/unicode.h"
 

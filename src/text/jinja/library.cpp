@@ -5,8 +5,9 @@
 #include <ctime>
 #include <set>
 
+#include "io/display.h"
 #include "io/json.h"
-#include "io/source.h"
+#include "support/fail.h"
 #include "text/unicode.h"
 
 namespace gradine::internal::jinja {

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/source.h"
+#include "io/display.h"
+#include "support/fail.h"
 #include "text/jinja/expression.h"
 #include "text/unicode.h"
 

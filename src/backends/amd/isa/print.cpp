@@ -1,11 +1,12 @@
 // Instructions as text. It copes with illegal ones, since errors quote them.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "backends/amd/isa/instruction.h"
 #include "backends/amd/isa/syntax.h"
-#include "support/fail.h"
 
 namespace gradine::internal::rdna3 {
 namespace {

@@ -61,8 +61,7 @@ Node narrow_pair(const Node& access) {
 }
 
 Node narrow_under_mask(const Node& access) {
-  return itemsize(access.dtype()) < 4 && is_vector(access[access.is(Op::kLoad) ? 2 : 3]) ? lane_by_lane(access)
-                                                                                         : Node();
+  return itemsize(access.dtype()) < 4 && is_vector(mask_of(access)) ? lane_by_lane(access) : Node();
 }
 
 /// A shuffle of one vector needs no instruction of its own before another shuffle.

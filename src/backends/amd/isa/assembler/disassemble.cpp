@@ -1,9 +1,10 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 
 #include "backends/amd/isa/assembly.h"
 #include "backends/amd/isa/instruction.h"
-#include "support/fail.h"
 
 namespace gradine::internal::rdna3 {
 namespace {

@@ -4,17 +4,15 @@
 #include <charconv>
 #include <system_error>
 
+#include "support/words.h"
+
 namespace gradine::internal::rdna3 {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::string_view kLineEnds = "\r\n";
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-bool is_in_word(char c) {
-  return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '.' || c == '$';
-}
+bool is_in_word(char c) { return is_ascii_digit(c) || is_ascii_letter(c) || c == '_' || c == '.' || c == '$'; }
 
 bool is_hexadecimal(std::string_view text) { return text.starts_with("0x") || text.starts_with("0X"); }
 
@@ -30,7 +28,7 @@ size_t number_length(std::string_view text) {
 Token first_token(std::string_view text) {
   using enum Token::Kind;
   if (text.empty() || kLineEnds.find(text[0]) != std::string_view::npos) return {kLineEnd};
-  if (is_digit(text[0]) || (text[0] == '.' && text.size() > 1 && is_digit(text[1])))
+  if (is_ascii_digit(text[0]) || (text[0] == '.' && text.size() > 1 && is_ascii_digit(text[1])))
     return {kNumber, text.substr(0, number_length(text))};
   if (is_in_word(text[0])) return {kWord, text.substr(0, word_length(text))};
   if (text[0] == '"') {
