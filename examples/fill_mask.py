@@ -6,7 +6,7 @@ python examples/fill_mask.py "The capital of France is [MASK]."
 import argparse
 
 from gradine import Tensor
-from gradine.models.bert import Bert
+from gradine.models import Bert
 from gradine.tokenizer import Tokenizer
 
 parser = argparse.ArgumentParser(description="Guesses each [MASK] in a text.")

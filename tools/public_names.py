@@ -7,6 +7,7 @@ if a public declaration mentions an internal type. With --add it lists the new n
 from __future__ import annotations
 
 import argparse
+import ast
 import importlib
 import inspect
 import json
@@ -14,20 +15,30 @@ import pkgutil
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 LIST = ROOT / "tools" / "public_names.txt"
 
-# A kind and a name, and then its parts: the parameters of a Python function or the flags of a command.
+# A kind and a name, and then its parts: the parameters of a Python function, the ways to call a C++ one, a struct's
+# fields, a field's type, or the flags of a command.
 Names = dict[tuple[str, str], list[str]]
 Declaration = dict[str, Any]
 
 SCOPES = {"NamespaceDecl", "CXXRecordDecl", "EnumDecl"}
 LEAVES = {"FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "FieldDecl", "VarDecl", "EnumConstantDecl"}
 LEAVES |= {"TypeAliasDecl", "ConceptDecl", "FunctionTemplateDecl"}
+ORDERED_KINDS = {"python", "c++-struct"}
+
+# What every class has, or what only serves to make and print its objects.
+UNLISTED_DUNDERS = {"__init__", "__new__", "__init_subclass__", "__repr__", "__getattr__", "__setattr__", "__del__"}
+# Pickles name it.
+KEPT_PRIVATE = [("gradine.tensor", "_unpickle")]
+# Users get these from `dtypes`, and never make one.
+NOT_CALLED = {"DType"}
 
 
 def headers() -> list[str]:
@@ -51,23 +62,72 @@ def public_declarations(scope: Declaration, prefix: str) -> Iterator[tuple[str, 
             yield from public_declarations(member, f"{prefix}{name}::")
 
 
-def cpp_declarations() -> Iterator[tuple[str, Declaration]]:
+def cpp_declarations(source: str) -> Iterator[tuple[str, Declaration]]:
     command = ["clang++-19", "-std=c++20", f"-I{ROOT}/include", "-fsyntax-only", "-xc++", "-"]
     command += ["-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=gradine"]
-    source = "".join(f'#include "{header}"\n' for header in headers())
     dump = subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
     for namespace in re.split(r"^(?=\{)", dump, flags=re.MULTILINE)[1:]:
         yield from public_declarations(json.loads(namespace), "gradine::")
 
 
+def cpp_parts(declaration: Declaration) -> list[str]:
+    """A function has one for each number of arguments, so it may gain a parameter that has a default."""
+
+    def type_of(typed: Declaration) -> str:
+        return re.sub(r"\bconst\b|gradine::|std::|[ &]", "", typed["type"]["qualType"])
+
+    inner, kind = declaration.get("inner", []), declaration["kind"]
+    if kind == "CXXRecordDecl":
+        return [name for name, member in public_declarations(declaration, "") if is_own_field(name, member)]
+    if kind == "FieldDecl":
+        return [type_of(declaration)]
+    if kind not in ("FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl"):
+        return []
+    taken = [each for each in inner if each.get("kind") == "ParmVarDecl"]
+    required = sum("init" not in each for each in taken)
+    return [f"({','.join(map(type_of, taken[:count]))})" for count in range(required, len(taken) + 1)]
+
+
+def is_own_field(name: str, member: Declaration) -> bool:
+    return member["kind"] == "FieldDecl" and "::" not in name
+
+
+def cpp_names(declarations: Iterable[tuple[str, Declaration]]) -> Names:
+    names: Names = {}
+    for name, declaration in declarations:
+        parts = names.setdefault(("c++-struct" if declaration["kind"] == "CXXRecordDecl" else "c++", name), [])
+        parts += [part for part in cpp_parts(declaration) if part not in parts]
+    return names
+
+
 def parameters(value: object) -> list[str]:
-    if not inspect.isfunction(value) and not inspect.isclass(value):
+    if not inspect.isfunction(value) and not inspect.ismethod(value) and not inspect.isclass(value):
         return []
     try:
         listed = inspect.signature(value).parameters.values()
     except ValueError:  # it is compiled
         return []
-    return [each.name for each in listed if each.name != "self" and each.kind.name.endswith(("KEYWORD", "ONLY"))]
+    return [each.name for each in listed if each.name != "self" and not each.kind.name.startswith("VAR")]
+
+
+def assigned_attributes(owner: type) -> Iterator[str]:
+    """Those that its methods give `self`. Many are the names of saved tensors."""
+    if not any(map(inspect.isfunction, vars(owner).values())) or issubclass(owner, tuple):
+        return
+    for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(owner)))):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self":
+            yield node.attr
+
+
+def members(value: object, owner: type) -> list[str]:
+    ours = [each for each in (*owner.__mro__, type(owner)) if each.__module__.startswith("gradine")]
+    inherited = {name for base in owner.__mro__ if base.__module__ == "builtins" for name in vars(base)}
+    found = set(dir(value)) - inherited
+    for each in ours:
+        found |= {*vars(each), *inspect.get_annotations(each), *assigned_attributes(each)}
+    methods = {name for each in ours for name, member in vars(each).items() if inspect.isroutine(member)}
+    dunders = {name for name in methods - UNLISTED_DUNDERS if name.startswith("__") and "annotate" not in name}
+    return sorted({name for name in found if not name.startswith("_")} | dunders)
 
 
 def python_names() -> Iterator[tuple[str, list[str]]]:
@@ -79,14 +139,16 @@ def python_names() -> Iterator[tuple[str, list[str]]]:
             value = getattr(module, name)
             is_first = id(value) not in described
             described.add(id(value))
-            yield f"{module.__name__}.{name}", parameters(value) if is_first else []
+            yield f"{module.__name__}.{name}", parameters(value) if is_first and name not in NOT_CALLED else []
             owner = value if inspect.isclass(value) else type(value)
             if not is_first or not owner.__module__.startswith("gradine"):
                 continue
-            inherited = [name for base in owner.__mro__ if base.__module__ == "builtins" for name in vars(base)]
-            for member in sorted(set(dir(value)) - set(inherited)):
-                if not member.startswith("_") or (member == "__call__" and inspect.isfunction(owner.__call__)):
-                    yield f"{module.__name__}.{name}.{member}", parameters(getattr(owner, member, None))
+            for member in members(value, owner):
+                is_operator = member.startswith("__") and member != "__call__"
+                method = None if is_operator else getattr(owner, member, None)
+                yield f"{module.__name__}.{name}.{member}", parameters(method)
+    for path, name in KEPT_PRIVATE:
+        yield f"{path}.{name}", parameters(getattr(importlib.import_module(path), name))
 
 
 def commands(*words: str) -> Iterator[tuple[str, list[str]]]:
@@ -99,16 +161,18 @@ def commands(*words: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def settings() -> list[str]:
-    """As the reference's tables give them."""
+    """Those in the reference's tables that the library reads."""
     text = (ROOT / "docs" / "reference.md").read_text().partition("## Settings")[2].partition("\n## ")[0]
-    return re.findall(r"^\| `([A-Z_0-9]+)`", text, flags=re.MULTILINE)
+    documented = re.findall(r"`([A-Z_0-9]+)`", "".join(re.findall(r"^\|[^|]*", text, flags=re.MULTILINE)))
+    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.cpp"))
+    return [name for name in documented if f'"{name}"' in sources]
 
 
 def present_names() -> tuple[Names, list[str]]:
     """Also those whose declarations mention an internal type."""
-    declarations = list(cpp_declarations())
+    declarations = list(cpp_declarations("".join(f'#include "{header}"\n' for header in headers())))
     names: Names = {("header", header): [] for header in headers()}
-    names |= {("c++", name): [] for name, _ in declarations}
+    names |= cpp_names(declarations)
     names |= {("python", name): parts for name, parts in python_names()}
     names |= {("command", name): parts for name, parts in commands("gradine")}
     names |= {("setting", name): [] for name in settings()}
@@ -125,8 +189,8 @@ def lost(listed: Names, present: Names) -> Iterator[str]:
             yield f"{kind} {name} is gone"
         elif missing := [part for part in parts if part not in present[kind, name]]:
             yield f"{kind} {name} has lost {', '.join(missing)}"
-        elif kind == "python" and present[kind, name][: len(parts)] != parts:
-            yield f"{kind} {name} has moved a parameter"
+        elif kind in ORDERED_KINDS and present[kind, name][: len(parts)] != parts:
+            yield f"{kind} {name} has changed its order"
 
 
 def main() -> int:

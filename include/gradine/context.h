@@ -17,12 +17,12 @@
 namespace gradine {
 
 struct Settings {
-  std::string device;       ///< DEV: [MOCK+]DEVICE[:RENDERER[:ARCH]], or empty for the default device.
+  std::string device;       ///< DEV: [MOCK+]DEVICE[:NUMBER][:RENDERER[:ARCH]], or empty for the default device.
   int debug = 0;            ///< DEBUG: 2 prints each kernel with its speed, and 4 its code.
   int viz = 0;              ///< VIZ: 1 writes gradine-viz.html at exit, and 2 also a trace for Perfetto.
   bool jit = true;          ///< JIT: whether jitted functions capture and replay.
-  bool winograd = true;     ///< WINO: whether convolutions may use Winograd's transform.
-  bool integer_dot = true;  ///< INT_DOT: whether inputs may be rounded to multiply quantised weights.
+  bool wino = true;         ///< WINO: whether convolutions may use Winograd's transform.
+  bool int_dot = true;      ///< INT_DOT: whether inputs may be rounded to multiply quantised weights.
   bool image = false;       ///< IMAGE: whether convolutions and matmuls read 2-D images, on a device that has them.
   bool allow_tf32 = false;  ///< ALLOW_TF32: whether tensor cores may round float32 factors to 10 bits.
   int beam = 0;             ///< BEAM: the width of the search for each kernel's schedule, or 0 for none.
@@ -47,8 +47,6 @@ struct Setting {
 
 /// The calling thread's value of one setting. Flags read as 0 or 1, and an unset SUM_DTYPE as "".
 SettingValue setting(std::string_view name);
-
-std::vector<std::string_view> setting_names();
 
 /// Changes the calling thread's settings until it is destroyed:
 ///

@@ -14,17 +14,6 @@
 
 namespace gradine {
 
-/// The system refused to open, read or write a file. Python sees an OSError of the matching kind.
-class FileError : public Error {
- public:
-  FileError(const std::string& message, int code) : Error(message), code_(code) {}
-  /// The value of errno.
-  int code() const { return code_; }
-
- private:
-  int code_;
-};
-
 /// A file's bytes, as uint8. A write to the tensor moves it to memory and leaves the file alone. The file may be
 /// deleted or replaced while it is in use, but must not be changed in place.
 Tensor map_file(const std::string& path);

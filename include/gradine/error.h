@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace gradine {
 
@@ -33,6 +34,17 @@ class TypeError : public Error {
 class MemoryError : public Error {
  public:
   using Error::Error;
+};
+
+/// The system refused to open, read or write a file. Python sees an OSError of the matching kind.
+class FileError : public Error {
+ public:
+  FileError(const std::string& message, int code) : Error(message), code_(code) {}
+  /// The value of errno.
+  int code() const { return code_; }
+
+ private:
+  int code_;
 };
 
 }  // namespace gradine

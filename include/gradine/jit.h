@@ -21,10 +21,12 @@ namespace gradine {
 /// bits, as a resumed run needs. It suits a function that sets nothing up when it is first called.
 enum class FirstCall : uint8_t { kPlain, kCaptured };
 
+namespace internal {
+
 /// Whether this thread is capturing a jitted function, whose effects on the host will not be replayed.
 bool is_capturing();
 
-/// The untyped core of `jit`, for language bindings. Copies share their captures.
+/// The untyped core of `jit`. Copies share their captures.
 class Jit {
  public:
   /// Arguments or results, flattened.
@@ -46,8 +48,6 @@ class Jit {
   struct State;
   std::shared_ptr<State> state_;
 };
-
-namespace internal {
 
 template <class T>
 concept TupleLike = requires { std::tuple_size<T>::value; };
@@ -118,11 +118,11 @@ auto flat_function(Function& function) {
 template <class Function>
 auto jit(Function function, FirstCall first = FirstCall::kPlain) {
   return [function = std::make_shared<Function>(std::move(function)),
-          core = Jit(first)]<class... Arguments>(const Arguments&... arguments) {
+          core = internal::Jit(first)]<class... Arguments>(const Arguments&... arguments) {
     using Result = std::remove_cvref_t<std::invoke_result_t<Function&, const Arguments&...>>;
-    Jit::Values flat;
+    internal::Jit::Values flat;
     (internal::flatten(arguments, flat), ...);
-    const Jit::Values results = core.call(flat, internal::flat_function<Arguments...>(*function));
+    const internal::Jit::Values results = core.call(flat, internal::flat_function<Arguments...>(*function));
     if constexpr (!std::is_void_v<Result>) return internal::Unflattener{results}.next<Result>();
   };
 }

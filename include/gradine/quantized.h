@@ -11,6 +11,10 @@
 
 namespace gradine {
 
+namespace internal {
+struct PackedParts;
+}
+
 enum class Quantization : uint8_t { kQ4_0, kQ4_1, kQ5_0, kQ5_1, kQ8_0, kQ4_K, kQ5_K, kQ6_K };
 
 struct BlockSize {
@@ -54,11 +58,10 @@ class PackedMatrix {
   /// The rows at `indices`, as an embedding gives them. If the outputs are split, they are a partial sum.
   Tensor rows(const Tensor& indices) const;
 
-  /// The tensors that hold it, in a layout that depends on the device and may change. Rebinding them to those of a
-  /// matrix of the same sizes and type lets one jitted function serve every layer.
-  std::vector<Tensor> parts;
-
  private:
+  friend struct internal::PackedParts;
+
+  std::vector<Tensor> parts_;
   int64_t outputs_ = 0;
   int64_t inputs_ = 0;
   int64_t output_runs_ = 1;

@@ -85,6 +85,7 @@ class Tensor {
   // Gradients.
 
   bool requires_grad() const;
+  /// Sets `is_param` with it, so false freezes a weight.
   Tensor requires_grad_(bool required = true) const;
   /// Whether an optimiser that is given this tensor updates it. True unless switched off.
   bool is_param() const;
@@ -446,10 +447,6 @@ class Tensor {
 
 /// Computes several tensors together, so that they share work.
 void realize(const std::vector<Tensor>& tensors);
-
-/// Marks `parameter` as an optimiser's: `backward` gives it a gradient, and while training, what is computed from it
-/// keeps its history when it is read or realised.
-void mark_optimized(const Tensor& parameter);
 
 template <class Element>
 Tensor Tensor::from(const std::vector<Element>& values, const Shape& shape, const std::string& device) {

@@ -12,6 +12,8 @@
 namespace gradine::bindings {
 namespace {
 
+using internal::Jit;
+
 SettingValue parse_setting(nb::handle value) {
   if (value.is_none() || PyUnicode_Check(value.ptr())) return from_python<std::string>(value);
   if (PyIndex_Check(value.ptr()) != 0) return from_python<int64_t>(value);

@@ -193,7 +193,7 @@ class Tensor(
     # Copying and converting.
 
     def contiguous(self, **kwargs: object) -> Tensor:
-        """The same value, stored in memory instead of being fused into its consumers."""
+        """The same value, computed once: it is stored, unless one kernel uses all of it element for element."""
         return ops.contiguous(self)
 
     def clone(self, device: OptionalDevices = None) -> Tensor:
@@ -309,7 +309,7 @@ class Tensor(
 
     def requires_grad_(self, requires_grad: builtins.bool = True) -> Tensor:
         """Sets `requires_grad`, and `is_param` with it: False freezes a weight."""
-        return ops.is_param_(ops.requires_grad_(self, requires_grad), requires_grad)
+        return ops.requires_grad_(self, requires_grad)
 
     @property
     def is_param(self) -> builtins.bool:

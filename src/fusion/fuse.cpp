@@ -274,7 +274,7 @@ FusedGraph fuse(const Nodes& inputs, const Nodes& outputs, const Target& target)
   hoist(graph);
   if (target.vector_bytes != 0) {
     skip_exact_copies(graph);
-    if (settings().winograd && !target.groups) use_winograd(graph, target);
+    if (settings().wino && !target.groups) use_winograd(graph, target);
     split_epilogues(graph);
     read_windows_in_place(graph, target);
     if (target.bindings.image_side != 0) use_images(graph, target.bindings.image_side);

@@ -9,10 +9,7 @@
 #include "tensor/handle.h"
 #include "tensor/shard.h"
 
-namespace gradine {
-
-using namespace internal;
-
+namespace gradine::internal {
 namespace {
 
 constexpr int64_t kMostSignatures = 256;
@@ -43,7 +40,7 @@ std::string signature_of(const Jit::Values& arguments) {
     if (device != nullptr && !device->members().empty()) add(placement_on(device, value_of(tensor)).bits());
   }
   const Settings& now = settings();
-  add(now.training, now.integer_dot, now.default_float, now.sum_dtype.value_or(DType::kBool), now.device.size());
+  add(now.training, now.int_dot, now.default_float, now.sum_dtype.value_or(DType::kBool), now.device.size());
   return text + now.device + plan_settings() + arguments.rest;
 }
 
@@ -98,4 +95,4 @@ void Jit::reset() const {
   state_->by_signature = LruCache<State::Recordings>(kMostSignatures);
 }
 
-}  // namespace gradine
+}  // namespace gradine::internal

@@ -392,7 +392,10 @@ Jit::Values Recording::replay(const Jit::Values& arguments) const {
         cells[i]->set(after);
       }
     }
-    if (slot.sets_requires_grad) Handle::to(cells[i]).requires_grad_(*slot.sets_requires_grad);
+    if (slot.sets_requires_grad) {
+      const bool is_param = cells[i]->is_param;
+      Handle::to(cells[i]).requires_grad_(*slot.sets_requires_grad).is_param_(is_param);
+    }
     if (slot.sets_grad) cells[i]->set_grad(slot.grad_after ? cell_of(tensors[*slot.grad_after]) : nullptr);
   }
   Jit::Values results{{}, rebind(result_dims_), result_rest_};

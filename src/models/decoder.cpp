@@ -8,6 +8,12 @@
 #include "support/arithmetic.h"
 
 namespace gradine::internal {
+
+/// Rebinding a matrix's tensors to those of one of the same sizes and type lets one jitted function serve every layer.
+struct PackedParts {
+  static std::vector<Tensor>& of(PackedMatrix& matrix) { return matrix.parts_; }
+};
+
 namespace {
 
 /// A prompt runs this many tokens at a time, which is enough to hide the decoding of the weights.
@@ -46,7 +52,7 @@ struct Handles {
   void add(Tensor& tensor) { tensors.push_back(&tensor); }
   void add(Norm& norm) { add(norm.weight, norm.bias); }
   void add(Projection& projection) {
-    for (Tensor& part : projection.matrix.parts) add(part);
+    for (Tensor& part : PackedParts::of(projection.matrix)) add(part);
     if (projection.matrix.type()) structure += name(*projection.matrix.type());
     add(projection.bias);
   }

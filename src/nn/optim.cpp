@@ -79,7 +79,7 @@ Optimizer::Optimizer(const std::vector<Tensor>& tensors, double lr) : lr(initial
       (tensor.is_param() && tensor.is_floating_point() ? params : buffers).push_back(tensor);
   }
   if (params.empty()) fail<ValueError>("optimizer: none of the {} tensors is a float parameter", tensors.size());
-  for (const Tensor& parameter : params) mark_optimized(parameter);
+  for (const Tensor& parameter : params) internal::mark_optimized(parameter);
 }
 
 void Optimizer::zero_grad() const {

@@ -81,8 +81,8 @@ class Traffic {
 }  // namespace
 
 std::string plan_settings() {
-  return fmt::format("/{}/{:d}{:d}{:d}/{}/", thread_count(), settings().winograd, settings().image,
-                     settings().allow_tf32, search_settings());
+  return fmt::format("/{}/{:d}{:d}{:d}/{}/", thread_count(), settings().wino, settings().image, settings().allow_tf32,
+                     search_settings());
 }
 
 Plan::Plan(const Nodes& inputs, const Nodes& outputs, const Device& device, int sharers)

@@ -83,12 +83,12 @@ constexpr Entry entry(std::string_view name, std::string_view expected, Spelling
 }
 
 constexpr Entry kTable[] = {
-    entry<&Settings::device>("DEV", "a device, written [MOCK+]DEVICE[:RENDERER[:ARCH]]"),
+    entry<&Settings::device>("DEV", "a device, written [MOCK+]DEVICE[:NUMBER][:RENDERER[:ARCH]]"),
     entry<&Settings::debug>("DEBUG", "a level of 0 or more"),
     entry<&Settings::viz>("VIZ", "a level of 0 or more"),
     entry<&Settings::jit>("JIT", "0 or 1"),
-    entry<&Settings::winograd>("WINO", "0 or 1"),
-    entry<&Settings::integer_dot>("INT_DOT", "0 or 1"),
+    entry<&Settings::wino>("WINO", "0 or 1"),
+    entry<&Settings::int_dot>("INT_DOT", "0 or 1"),
     entry<&Settings::image>("IMAGE", "0 or 1"),
     entry<&Settings::allow_tf32>("ALLOW_TF32", "0 or 1"),
     entry<&Settings::beam>("BEAM", "a width of 0 or more"),
@@ -104,7 +104,8 @@ const Entry& find_entry(std::string_view name) {
   for (const Entry& entry : kTable) {
     if (entry.name == name) return entry;
   }
-  fail<ValueError>("Context: there is no setting '{}'; the settings are {}", name, fmt::join(setting_names(), ", "));
+  fail<ValueError>("Context: there is no setting '{}'; the settings are {}", name,
+                   fmt::join(internal::setting_names(), ", "));
 }
 
 std::string to_text(const SettingValue& value) {
@@ -143,7 +144,7 @@ const Settings& settings() { return current_settings(); }
 
 SettingValue setting(std::string_view name) { return find_entry(name).read(settings()); }
 
-std::vector<std::string_view> setting_names() {
+std::vector<std::string_view> internal::setting_names() {
   std::vector<std::string_view> names;
   for (const Entry& entry : kTable) names.push_back(entry.name);
   return names;

@@ -14,4 +14,8 @@ struct Handle {
 
 inline const std::shared_ptr<Cell>& cell_of(const Tensor& tensor) { return Handle::cell(tensor); }
 
+/// Marks `parameter` as an optimiser's: `backward` gives it a gradient, and while training, what is computed from it
+/// keeps its history when it is read or realised.
+void mark_optimized(const Tensor& parameter);
+
 }  // namespace gradine::internal

@@ -127,7 +127,7 @@ Tensor Tensor::requires_grad_(bool required) const {
   if (required && !is_float(dtype()))
     fail<TypeError>("requires_grad: only floats have gradients, and this is {}", name(dtype()));
   if (std::exchange(cell_->requires_grad, required) && !required) value_of(*this).lazy().tracked = false;
-  return *this;
+  return is_param_(required);
 }
 
 bool Tensor::is_param() const { return cell_->is_param; }
@@ -137,6 +137,6 @@ Tensor Tensor::is_param_(bool is_param) const {
   return *this;
 }
 
-void mark_optimized(const Tensor& parameter) { cell_of(parameter)->optimized = true; }
+void internal::mark_optimized(const Tensor& parameter) { cell_of(parameter)->optimized = true; }
 
 }  // namespace gradine

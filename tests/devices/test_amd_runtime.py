@@ -304,19 +304,19 @@ def test_a_hang_times_out_and_the_device_raises_from_then_on():
         mock.mock_amd_hang(0)
         start, busy = time.monotonic(), time.process_time()
         message = failure(results[-1].numpy)
-        assert "for 0.5 s" in message and "GRADINE_AMD_TIMEOUT" in message
+        assert "for 0.5 s" in message and "GRADINE_AMD_SECONDS" in message
         assert time.monotonic() - start >= 0.5 and time.process_time() - busy < 0.25
     """
-    run(script + STAYS_LOST, GRADINE_AMD_TIMEOUT=0.5)
+    run(script + STAYS_LOST, GRADINE_AMD_SECONDS=0.5)
 
 
 @pytest.mark.parametrize("limit", ["soon", "-1", "nan"])
 def test_a_wrong_time_limit_is_refused(limit):
     script = """
-        assert "GRADINE_AMD_TIMEOUT must be a number" in failure(lambda: Device["MOCK+AMD"], ValueError)
+        assert "GRADINE_AMD_SECONDS must be a number" in failure(lambda: Device["MOCK+AMD"], ValueError)
         assert count("queues") == 0
     """
-    run(script, GRADINE_AMD_TIMEOUT=limit, GRADINE_DEV="CPU")
+    run(script, GRADINE_AMD_SECONDS=limit, GRADINE_DEV="CPU")
 
 
 def test_a_memory_fault_gives_its_address_and_the_device_raises_from_then_on():
@@ -358,7 +358,7 @@ def test_the_mock_notices_a_missing_wait_or_cache_action(action, message):
         mock.mock_amd_omit({action.encode()})
         print(failure(lambda: [three_kernels(Tensor(VALUES)).numpy() for _ in range(3)]))
     """
-    assert message in run(script, GRADINE_AMD_TIMEOUT=2)
+    assert message in run(script, GRADINE_AMD_SECONDS=2)
 
 
 def test_a_full_card_raises_and_then_works():

@@ -20,6 +20,15 @@ class Optimizers : public testing::Test {
   Context training_{"TRAINING", 1};
 };
 
+TEST_F(Optimizers, LeaveAWeightThatRequiresNoGradientAlone) {
+  const Tensor frozen = start().requires_grad_(false);
+  optim::SGD sgd({start(), frozen}, {.lr = 1});
+  (sgd.params[0] * frozen).sum().backward();
+  sgd.step();
+  EXPECT_HOLDS(frozen, 1, 2, 3, -1, 0, 2);
+  EXPECT_HOLDS(sgd.params[0], 0, 0, 0, 0, 0, 0);
+}
+
 TEST_F(Optimizers, FollowTheirFormulas) {
   EXPECT_HOLDS(after_steps(optim::SGD({start()}, {.lr = 0.1, .momentum = 0.5})), 0.775, 2.15, 2.4, -1.35, -0.175, 1.95);
   EXPECT_HOLDS(after_steps(optim::AdamW({start()}, {.lr = 0.1, .weight_decay = 0.5}), 0, 1), 0.85, 2, 2.75, -1.05, -0.1,

@@ -34,7 +34,7 @@ TEST(Context, ReadsByNameWhatItCanWriteBack) {
   EXPECT_EQ(setting("DEFAULT_FLOAT"), SettingValue(DType::kBFloat16));
   EXPECT_EQ(setting("JIT"), SettingValue(1));
   EXPECT_EQ(setting("SUM_DTYPE"), SettingValue(""));
-  for (const std::string_view name : setting_names()) {
+  for (const std::string_view name : internal::setting_names()) {
     const SettingValue before = setting(name);
     const Context same(name, before);
     EXPECT_EQ(setting(name), before) << name;

@@ -7,15 +7,16 @@ if TYPE_CHECKING:
     from gradine.models.bert import Bert, BertConfig
     from gradine.models.clip import Clip
     from gradine.models.image_processor import ImageProcessor
-    from gradine.models.language_model import LanguageModel
+    from gradine.models.language_model import Generation, LanguageModel
     from gradine.models.resnet import ResNet, ResNetConfig
 
-__all__ = ["Bert", "BertConfig", "Clip", "ImageProcessor", "LanguageModel", "ResNet", "ResNetConfig"]
+__all__ = ["Bert", "BertConfig", "Clip", "Generation", "ImageProcessor", "LanguageModel", "ResNet", "ResNetConfig"]
 
 _MODULES = {
     "Bert": "bert",
     "BertConfig": "bert",
     "Clip": "clip",
+    "Generation": "language_model",
     "ImageProcessor": "image_processor",
     "LanguageModel": "language_model",
     "ResNet": "resnet",

@@ -54,7 +54,7 @@ struct OpenCard {
 
  private:
   explicit OpenCard(std::unique_ptr<kfd::Card> card)
-      : engine(card->compute_engine()), queue(std::move(card), "GRADINE_AMD_TIMEOUT") {}
+      : engine(card->compute_engine()), queue(std::move(card), "GRADINE_AMD_SECONDS") {}
 };
 
 /// What a process has of the driver. It is never destroyed, since tensors may outlive any static.

@@ -109,7 +109,7 @@ PackedMatrix::PackedMatrix(const Tensor& weights, const MatrixSplit& split) : ou
   if (!weights.is_floating_point()) fail<TypeError>("{}: weights are floats, not {}", kOp, name(weights.dtype()));
   outputs_ = weights.size(0).value();
   inputs_ = weights.size(1).value();
-  parts = in_panels({dealt(weights, split)}, output_runs_);
+  parts_ = in_panels({dealt(weights, split)}, output_runs_);
 }
 
 PackedMatrix::PackedMatrix(const Tensor& blocks, Quantization type, const MatrixSplit& split)
@@ -118,7 +118,7 @@ PackedMatrix::PackedMatrix(const Tensor& blocks, Quantization type, const Matrix
     fail<ValueError>("{}: the shape {} is not (outputs, blocks, bytes)", kOp, to_string(blocks.shape()));
   outputs_ = blocks.size(0).value();
   inputs_ = blocks.size(1).value() * block_size(type).elements;
-  parts = in_panels(split_blocks(dealt(block_halves(kOp, blocks, type), split), type), output_runs_);
+  parts_ = in_panels(split_blocks(dealt(block_halves(kOp, blocks, type), split), type), output_runs_);
 }
 
 Tensor PackedMatrix::operator()(const Tensor& x) const {
@@ -126,9 +126,9 @@ Tensor PackedMatrix::operator()(const Tensor& x) const {
     fail<ValueError>("{}: cannot multiply {} by a matrix with {} inputs", kOp, to_string(x.shape()), inputs_);
   const Dim count = count_over(x.shape(), axis_range(0, x.ndim() - 1));
   const Tensor flat = x.cast(DType::kFloat32).reshape({count, inputs_});
-  const std::vector<Tensor> rows = by_rows(parts);
+  const std::vector<Tensor> rows = by_rows(parts_);
   Tensor product = multiply_many(type_ ? Groups(rows, *type_).values() : rows[0].cast(DType::kFloat32), flat);
-  if (type_ && count == 1 && settings().integer_dot)
+  if (type_ && count == 1 && settings().int_dot)
     product = primitive::with_gradient_of(multiply_one(Groups(rows, *type_), flat), product);
   const Tensor padded = product.unflatten(1, {output_runs_, product.size(1) / output_runs_}).flatten(2);
   const Tensor runs = narrow(padded, 2, 0, internal::ceil_divide(outputs_, output_runs_));
@@ -138,10 +138,10 @@ Tensor PackedMatrix::operator()(const Tensor& x) const {
 Tensor PackedMatrix::rows(const Tensor& indices) const {
   check_integers(kOp, "indices", indices);
   const Tensor wanted = primitive::checked_indices(indices, outputs_);
-  if (output_runs_ == 1) return rows_of_each_run(parts, type_, 1, wanted)[0];
+  if (output_runs_ == 1) return rows_of_each_run(parts_, type_, 1, wanted)[0];
   // Every run gives a row, and all but one are masked, so that no device reads another's weights.
   const int64_t run = internal::ceil_divide(outputs_, output_runs_);
-  const Tensor found = rows_of_each_run(parts, type_, output_runs_, wanted % run);
+  const Tensor found = rows_of_each_run(parts_, type_, output_runs_, wanted % run);
   return (positions(output_runs_, 0, found.ndim()) == wanted.floor_div(run).unsqueeze(-1)).where(found, 0).sum(0);
 }
 
