@@ -35,6 +35,7 @@ ORDERED_KINDS = {"python", "c++-struct"}
 
 # What every class has, or what only serves to make and print its objects.
 UNLISTED_DUNDERS = {"__init__", "__new__", "__init_subclass__", "__repr__", "__getattr__", "__setattr__", "__del__"}
+UNLISTED_DUNDERS |= {"__delattr__", "__getnewargs__", "__replace__", "__annotate__", "__annotate_func__"}
 # Pickles name it.
 KEPT_PRIVATE = [("gradine.tensor", "_unpickle")]
 # Users get these from `dtypes`, and never make one.
@@ -126,7 +127,8 @@ def members(value: object, owner: type) -> list[str]:
     for each in ours:
         found |= {*vars(each), *inspect.get_annotations(each), *assigned_attributes(each)}
     methods = {name for each in ours for name, member in vars(each).items() if inspect.isroutine(member)}
-    dunders = {name for name in methods - UNLISTED_DUNDERS if name.startswith("__") and "annotate" not in name}
+    methods |= {"__call__"} if inspect.isfunction(owner.__call__) else set()
+    dunders = {name for name in methods - UNLISTED_DUNDERS if name.startswith("__")}
     return sorted({name for name in found if not name.startswith("_")} | dunders)
 
 

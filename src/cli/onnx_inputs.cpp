@@ -26,8 +26,8 @@ std::optional<GivenDim> parse_dim(std::string_view text) {
   if (equals == 0 || equals == std::string_view::npos) return std::nullopt;
   const std::string_view range = text.substr(equals + 1);
   const size_t colon = range.find(':');
-  const std::optional<int64_t> least = whole_number<int32_t>(range.substr(0, colon));
-  const std::optional<int64_t> most =
+  const std::optional<int32_t> least = whole_number<int32_t>(range.substr(0, colon));
+  const std::optional<int32_t> most =
       colon == std::string_view::npos ? least : whole_number<int32_t>(range.substr(colon + 1));
   if (!least || !most || *least > *most) return std::nullopt;
   return GivenDim{std::string(text.substr(0, equals)), *least, *most};

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cmath>
 
+#include "io/display.h"
 #include "io/source.h"
 #include "support/fail.h"
 #include "support/interrupt.h"

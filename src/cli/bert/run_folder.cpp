@@ -26,7 +26,7 @@ template <class Integer>
 Integer number_in(const Metadata& metadata, const std::string& key, const std::string& path) {
   const std::string text = metadata.contains(key) ? metadata.at(key) : "";
   const std::optional<Integer> number = whole_number<Integer>(text);
-  if (!number) fail<ValueError>("{}: its '{}' must be a count, and is {}", path, key, quoted(text));
+  if (!number) fail<ValueError>("{}: its '{}' must be a count, and is {}", path, key, internal::quoted(text));
   return *number;
 }
 
