@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "cli/command.h"
 #include "cli/ranks.h"
 #include "gradine/context.h"
 
@@ -66,8 +67,9 @@ void Progress::draw(double now) {
   const auto filled = static_cast<size_t>(kBarWidth * steps_ / total_steps_);
   const std::string total = std::to_string(total_steps_);
   const double rate = static_cast<double>(items_) / (now - started_);
-  std::string line = fmt::format("{} [{:<{}}] {:>{}}/{}  loss {:.3f}  {:.{}f} {}/s", title_, std::string(filled, '#'),
-                                 kBarWidth, steps_, total.size(), total, loss_, rate, rate < 2 ? 2 : 0, unit_);
+  const std::string loss = device_holds_data() ? fmt::format("  loss {:.3f}", loss_) : "";
+  std::string line = fmt::format("{} [{:<{}}] {:>{}}/{}{}  {:.{}f} {}/s", title_, std::string(filled, '#'), kBarWidth,
+                                 steps_, total.size(), total, loss, rate, rate < 2 ? 2 : 0, unit_);
   // A line that wraps cannot be drawn over.
   line = columns_ > 0 ? "\r" + line.substr(0, columns_ - 1) + "\x1b[K" : line + "\n";
   std::fputs(line.c_str(), stderr);

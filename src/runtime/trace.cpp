@@ -43,6 +43,31 @@ void add_sample(Trace::Row& row, double seconds) {
   row.stride *= 2;
 }
 
+/// Cuts the time so far into equal stretches, and keeps each place's highest and last level in each. Half are left at
+/// most.
+void thin_out(std::vector<Trace::MemoryLevel>& levels, size_t places) {
+  const auto stretches = static_cast<int64_t>(std::max<size_t>(levels.size() / (4 * places), 1));
+  const int64_t start = levels.front().time;
+  const int64_t length = (levels.back().time - start) / stretches + 1;
+  struct Kept {
+    size_t highest;
+    size_t last;
+  };
+  std::map<std::pair<int64_t, int>, Kept> kept;
+  const auto kept_near = [&](size_t i) -> Kept& {
+    return kept.try_emplace({(levels[i].time - start) / length, levels[i].place}, Kept{i, i}).first->second;
+  };
+  for (size_t i = 0; i < levels.size(); ++i) {
+    Kept& near = kept_near(i);
+    near = {levels[i].bytes > levels[near.highest].bytes ? i : near.highest, i};
+  }
+  size_t count = 0;
+  for (size_t i = 0; i < levels.size(); ++i) {
+    if (const Kept near = kept_near(i); i == near.highest || i == near.last) levels[count++] = levels[i];
+  }
+  levels.resize(count);
+}
+
 class Recorder {
  public:
   /// Pages that are only reserved take no memory, and a destructor can then add an event.
@@ -107,11 +132,8 @@ class Recorder {
     cover(level.time, level.time);
     int64_t& peak = trace.places[level.place].peak_bytes;
     peak = std::max(peak, level.bytes);
-    if (trace.memory.size() == kMostMemoryLevels) {
-      ++trace.dropped_events;
-    } else {
-      trace.memory.push_back(level);
-    }
+    if (trace.memory.size() == kMostMemoryLevels) thin_out(trace.memory, trace.places.size());
+    trace.memory.push_back(level);
   }
 
   Trace trace;

@@ -49,10 +49,11 @@ def losses(result):
     return re.findall(r"loss (\d+\.\d+)", result.stderr)
 
 
-def test_a_device_with_no_data_claims_no_accuracy(data, monkeypatch):
+def test_a_device_with_no_data_claims_no_loss_or_accuracy(data, monkeypatch):
     monkeypatch.setenv("GRADINE_DEV", "NULL")
     result = gradine("train", "mnist", "--data", data, "--steps", 1)
     assert (result.returncode, result.stdout) == (0, "no test accuracy: this device holds no data\n")
+    assert "1/1" in result.stderr and losses(result) == []
 
 
 def test_learns_and_scores_each_test_image_once(data):

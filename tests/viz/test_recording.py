@@ -321,3 +321,17 @@ def test_past_the_bound_events_are_dropped_and_totals_stay_exact(tmp_path):
     assert sum(kernel["calls"] for kernel in document["kernels"]) == launches >= 250_000
     assert document["dropped"]["events"] >= launches - len(events(document, "kernels")) >= 50_000
     assert all(path.stat().st_size < 32e6 for path in tmp_path.iterdir())
+
+
+def test_past_the_bound_memory_is_thinned_out_and_keeps_its_peaks_and_its_end(tmp_path):
+    script = """
+        def hold(elements):
+            return Tensor.ones(elements).contiguous().realize()
+        hold(3000)
+        for _ in range(40_000):
+            hold(16)
+        kept = hold(2000)
+    """
+    levels = record(tmp_path, script, DEV="NULL")["memory"][0]["points"][1::2]
+    assert len(levels) <= 50_000 and max(levels) >= 12_000
+    assert 8000 <= max(levels[-5:]) < 12_000
