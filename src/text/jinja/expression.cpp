@@ -1,5 +1,7 @@
 #include "text/jinja/expression.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 
