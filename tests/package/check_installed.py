@@ -35,11 +35,11 @@ for documented in (gradine, Tensor, Tensor.conv2d, TinyJit, nn.Linear, nn.optim.
 assert output(command, "--version") == f"gradine {metadata.version('gradine')}\n"
 assert re.search(r"^test accuracy: \d", output(command, "train", "mnist", "--steps", "2"), re.MULTILINE)
 
+linked = re.findall(r"lib(?:fmt|xxhash|LLVM)\S*", output("ldd", command, _core.__file__))
+assert not linked, f"a wheel cannot count on {linked}"
+
 # On x86-64 the same runs with neither LLVM nor a C compiler to be had.
 if platform.machine() == "x86_64":
     os.environ.update(GRADINE_LLVM_PATH="/nonexistent", CC="/nonexistent", PATH="")
     assert "test accuracy" in output(command, "train", "mnist", "--steps", "2")
     assert output(sys.executable, "-c", "import gradine; print(gradine.Tensor([0.0]).double().cos().item())") == "1.0\n"
-
-linked = re.findall(r"lib(?:fmt|xxhash|LLVM)\S*", output("ldd", command, _core.__file__))
-assert not linked, f"a wheel cannot count on {linked}"
