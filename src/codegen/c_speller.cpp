@@ -217,8 +217,15 @@ CExpression CSpeller::lane_by_lane(Op op, DType dtype, int width, const CExpress
 }
 
 CExpression CSpeller::convert(const CExpression& value, DType to) {
-  if (held_as(value.dtype, value.width) == held_as(to, value.width)) return {value.text, to, value.width};
-  return apply(value.width == 1 ? "($T)$0" : dialect_.vector_cast, to, value.width, {value});
+  const DType from = held_as(value.dtype, value.width);
+  const DType held = held_as(to, value.width);
+  if (from == held) return {value.text, to, value.width};
+  if (value.width == 1) return apply("($T)$0", to, 1, {value});
+  // OpenCL's conversions are calls, which pass two words as a double. Under AVX-512, LLVM never finishes compiling a
+  // count of eight flags that goes through those.
+  const bool keeps_bits = is_int(from) && is_int(held) && itemsize(from) == itemsize(held);
+  const std::string& pattern = keeps_bits ? dialect_.vector_bitcast : dialect_.vector_cast;
+  return apply(fill_pattern(pattern, {{"F", type(from, value.width)}}), to, value.width, {value});
 }
 
 CExpression CSpeller::reinterpret(const CExpression& value, DType to) {

@@ -42,6 +42,11 @@ def integer_reductions(inputs):
     }
 
 
+@case(slack=0)
+def counts_of_one_vector_of_flags(inputs):
+    return {f"of {size}": (inputs.integers(0, 3, size, dtype="int64") != 0).sum() for size in (4, 8, 16)}
+
+
 @case(full=True)
 def reductions_of_other_dtypes(inputs):
     return {
