@@ -89,6 +89,12 @@ def exact_float_ops(inputs):
     }
 
 
+@case(slack=0)
+def remainders_beside_unlike_ones(inputs):
+    x, y = inputs.generator.choice([*EXTREME, 3, 6, 7], (2, 1024))
+    return {f"fmod in {dtype}": tensor(x, dtype).fmod(tensor(y, dtype)) for dtype in ("float32", "float64")}
+
+
 def float_dtype_case(dtype, full):
     @case(dtype.canonical_name, packed=8, full=full)
     def arithmetic(inputs):

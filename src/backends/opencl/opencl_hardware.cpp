@@ -96,7 +96,7 @@ Target shape_for_cpu(const OpenClHardware& hardware) {
           .threads = std::min(hardware.compute_units, thread_count()),
           .l1_bytes = l1_bytes,
           .l2_bytes = l2_bytes,
-          .decomposed = decomposable_ops()};
+          .decomposed = decomposable_ops().set(static_cast<size_t>(Op::kRem))};
 }
 
 Target shape_for_gpu(const OpenClHardware& hardware) {
