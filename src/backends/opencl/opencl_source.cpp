@@ -86,9 +86,16 @@ void share_tasks_among_groups(Dialect& dialect, int64_t scratch) {
 /// OpenCL has no masked access, but PoCL lets a kernel use the builtins of its Clang.
 std::string masked_access([[maybe_unused]] const COperation& access, [[maybe_unused]] const OpenClHardware& hardware) {
 #if defined(__x86_64__)
-  if (hardware.is_pocl && hardware.cpu_lanes >= 8 && access.width == 8 && itemsize(access.result) == 4) {
+  if (!hardware.is_pocl || access.width > hardware.cpu_lanes || itemsize(access.result) != 4) return {};
+  if (access.width == 8) {
     return access.op == Op::kLoad ? "$1 ? as_$T(__builtin_ia32_maskloadps256((const void*)(size_t)$0, $1)) : $2"
                                   : "__builtin_ia32_maskstoreps256((void*)(size_t)$0, $1, as_float8($2))";
+  }
+  if (access.width == 16) {
+    const std::string flags = "__builtin_ia32_cmpd512_mask($1, (int16)0, 4, 0xffff)";  // 4 is "not equal"
+    return access.op == Op::kLoad
+               ? "as_$T(__builtin_ia32_loadups512_mask((const void*)(size_t)$0, as_float16($2), " + flags + "))"
+               : "__builtin_ia32_storeups512_mask((void*)(size_t)$0, as_float16($2), " + flags + ")";
   }
 #endif
   return {};
