@@ -64,7 +64,7 @@ def test_the_sanitizer_would_notice_a_stray_read(address_sanitizer):
     program = """
 import numpy as np
 from gradine import Tensor
-short = np.ones(1000, np.float32)
+short = np.ones(960, np.float32)  # whole vectors, since a read across the end has another name
 (Tensor.from_blob(short.ctypes.data, (1024,), dtype="float32", device="CPU:C") + 1).realize()
 """
     assert "heap-buffer-overflow" in python("-c", program, **address_sanitizer).stderr
