@@ -33,8 +33,7 @@ Kernel decompose(const Kernel& kernel, const Target& target) {
   Transform expand_listed([&](const Node& node, std::span<const Node> operands) {
     const bool is_listed = target.decomposed[static_cast<size_t>(node.op())] && is_float(node.dtype());
     const bool is_double = node.dtype() == DType::kFloat64;
-    // A driver's fmod is not trusted: PoCL's, on vectors, can be wrong or never return.
-    if (!is_listed || (is_double && target.has_libm && !node.is(Op::kRem))) return node.with(operands);
+    if (!is_listed || (is_double && target.has_libm)) return node.with(operands);
     Nodes widened;
     for (const Node& operand : operands) widened.push_back(is_double ? operand : cast(operand, DType::kFloat32));
     return cast(expand(node.op(), widened, target), node.dtype());

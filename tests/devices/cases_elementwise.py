@@ -95,6 +95,13 @@ def remainders_beside_unlike_ones(inputs):
     return {f"fmod in {dtype}": tensor(x, dtype).fmod(tensor(y, dtype)) for dtype in ("float32", "float64")}
 
 
+@case()
+def functions_beside_unlike_ones(inputs):
+    x, y = (tensor(row, "float64") for row in inputs.generator.choice([*EXTREME, 3, 6, 7], (2, 1024)))
+    results = {op: apply(op, x) for op in "exp exp2 log log2 sin cos tanh erf".split()} | {"pow": x.pow(y)}
+    return {f"{op} in float64": result for op, result in results.items()}
+
+
 def float_dtype_case(dtype, full):
     @case(dtype.canonical_name, packed=8, full=full)
     def arithmetic(inputs):

@@ -137,7 +137,8 @@ Target opencl_target(const OpenClHardware& hardware) {
   Target target = hardware.cpu_lanes != 0 ? shape_for_cpu(hardware) : shape_for_gpu(hardware);
   target.has_fma = hardware.has_fma;
   target.converts_float16 = true;
-  target.has_libm = true;
+  // On vectors, PoCL's pow and fmod can be wrong or never return, depending on what the other lanes hold.
+  target.has_libm = hardware.cpu_lanes == 0;
   target.has_float64 = hardware.has_float64;
   target.has_int64 = hardware.has_int64;
   BindingLimits& bindings = target.bindings;
