@@ -98,7 +98,7 @@ def remainders_beside_unlike_ones(inputs):
 @case()
 def functions_beside_unlike_ones(inputs):
     x, y = (tensor(row, "float64") for row in inputs.generator.choice([*EXTREME, 3, 6, 7], (2, 1024)))
-    results = {op: apply(op, x) for op in "exp exp2 log log2 sin cos tanh erf".split()} | {"pow": x.pow(y)}
+    results = {op: apply(op, x) for op in PRIMITIVES.split()} | {"pow": x.pow(y)}
     return {f"{op} in float64": result for op, result in results.items()}
 
 
