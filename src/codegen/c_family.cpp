@@ -32,12 +32,16 @@ struct Uses {
   int count = 0;
   /// Its one use is in its own scope, and spells it once.
   bool may_inline = false;
+  /// Positions in the code: of its last use, and of the first instruction after it that neither computes nor loads.
+  int last = -1;
+  int next_effect = -1;
 };
 
 std::vector<Uses> find_uses(const Listing& listing) {
   std::vector<Uses> uses(listing.values.size());
   std::vector<int> scope_of_use(uses.size());
   std::vector<int> scopes{-1};
+  int next_effect = static_cast<int>(listing.code.size());
   for (int position = static_cast<int>(listing.code.size()) - 1; position >= 0; --position) {
     const Instruction& instruction = listing.code[position];
     const Kind kind = instruction.kind;
@@ -47,6 +51,9 @@ std::vector<Uses> find_uses(const Listing& listing) {
       Uses& own = uses[instruction.result];
       if (own.count == 0) continue;
       own.may_inline = own.may_inline && scope_of_use[instruction.result] == scopes.back();
+      own.next_effect = next_effect;
+    } else {
+      next_effect = position;
     }
     const bool is_masked_access = instruction.memory >= 0 && instruction.operands.size() == 3;
     const bool spells_once =
@@ -54,6 +61,7 @@ std::vector<Uses> find_uses(const Listing& listing) {
     for (const ValueId operand : instruction.operands) {
       uses[operand].may_inline =
           ++uses[operand].count == 1 && spells_once && !(is_masked_access && access_width(listing, instruction) > 1);
+      uses[operand].last = std::max(uses[operand].last, position);
       scope_of_use[operand] = scopes.back();
     }
   }
@@ -211,6 +219,21 @@ class CRenderer {
     }
   }
 
+  bool is_one_variable(const Instruction& access) const {
+    const auto& registers = registers_[access.memory];
+    return registers && registers->whole(constant_index(access), access_width(listing_, access)) != nullptr;
+  }
+
+  bool is_float_vector(ValueId id) const { return listing_.width(id) > 1 && is_float(listing_.dtype(id)); }
+
+  /// Whether the last use of a value is in the first store after it, which reads all of it before writing.
+  bool ends_in_next_store(ValueId id) const {
+    if (uses_[id].last != uses_[id].next_effect) return false;
+    const Instruction& effect = listing_.code[uses_[id].last];
+    return effect.kind == Kind::kStore && effect.operands.size() == 2 &&
+           (!registers_[effect.memory] || is_one_variable(effect));
+  }
+
   void compute(const Instruction& instruction, const CExpressions& operands) {
     const ValueId id = instruction.result;
     if (uses_[id].count == 0) return;
@@ -219,7 +242,8 @@ class CRenderer {
     const bool is_index =
         value.width == 1 && (value.dtype == DType::kBool || (is_int(value.dtype) && itemsize(value.dtype) >= 4));
     if ((listing_.values[id].is(Op::kConst) && value.width == 1) ||
-        (is_index && uses_[id].may_inline && value.text.size() <= kLongestInlined)) {
+        (is_index && uses_[id].may_inline && value.text.size() <= kLongestInlined) ||
+        (is_float_vector(id) && uses_[id].count == 1 && ends_in_next_store(id))) {
       values_[id] = value;
     } else {
       define(id, value.text);
@@ -297,6 +321,12 @@ class CRenderer {
     const DType dtype = listing_.dtype(id);
     const CExpression& index = operands[0];
     const CExpression plain = read(instruction, index, width);
+    // A variable needs no copy if nothing is written while its value is in use.
+    if (operands.size() == 1 && is_float_vector(id) && is_one_variable(instruction) &&
+        (uses_[id].last < uses_[id].next_effect || ends_in_next_store(id))) {
+      values_[id] = plain;
+      return;
+    }
     if (operands.size() == 1) return define(id, plain.text);
 
     const CExpression& mask = operands[1];

@@ -15,12 +15,13 @@ class CRegisters {
   /// The variables, by their first element. They are as wide as the widest accesses.
   const std::map<int64_t, CExpression>& variables() const { return variables_; }
 
+  /// The variable that is just these elements, or null.
+  const CExpression* whole(int64_t first, int width) const;
   CExpression read(CSpeller& speller, int64_t first, int width) const;
   /// Assignments, without their semicolons. Unless it fills one variable, `value` is spelled once for each lane.
   std::vector<std::string> write(CSpeller& speller, int64_t first, const CExpression& value) const;
 
  private:
-  const CExpression* whole(int64_t first, int width) const;
   CExpression element(CSpeller& speller, int64_t index) const;
 
   std::map<int64_t, CExpression> variables_;

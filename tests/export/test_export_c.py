@@ -206,3 +206,18 @@ def test_resnet50_builds_without_warnings_in_under_a_megabyte_and_gives_the_jits
     report = run(sys.executable, Path(__file__).parents[2] / "bench" / "export.py", "--turns", "0")
     sizes = [int(size.replace(",", "")) for size in re.findall(r"has ([\d,]+) bytes", report)]
     assert len(sizes) == 3 and max(sizes) < 1_000_000 and report.count("results differ") == 2
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arch", ["x86-64", "avx2", "avx512", "neon"])
+def test_resnet50s_source_is_under_a_megabyte_for_any_vector_unit(arch, tmp_path):
+    program = f"""
+import sys
+sys.path.insert(0, {str(Path(__file__).parents[2] / "bench")!r})
+import engines, gradine, layers, workloads
+engine = engines.Lazy("gradine")
+work = workloads.WORKLOADS["resnet50"](layers.Layers(engine))
+gradine.export_c(work.forward, [engine.tensor(array) for array in work.inputs()], sys.argv[1], arch="{arch}")
+"""
+    run(sys.executable, "-c", program, tmp_path)
+    assert (tmp_path / "model.c").stat().st_size < 1_000_000
