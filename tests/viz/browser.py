@@ -66,7 +66,8 @@ class Browser:
 
     def settle(self):
         """Lets the page handle its events and paint."""
-        self.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        for queue in ("requestAnimationFrame", "setTimeout", "requestAnimationFrame"):
+            self.evaluate(f"new Promise(done => {queue}(done))")
 
     def open(self, path, place=""):
         for address in ("about:blank", path.as_uri() + place):

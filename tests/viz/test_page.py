@@ -251,3 +251,21 @@ def test_an_empty_recording_and_a_wrong_address_are_explained(tab, recording, al
     for place, explanation in places.items():
         tab.open(page, place)
         assert explanation in tab.texts(".absence")[0]
+
+
+def test_a_move_that_is_noted_late_does_not_undo_a_click(tab, page):
+    tab.open(page, "#view=kernel&kernel=0&tab=rewrites")
+    # A busy page runs the timer between the change of address and its event.
+    tab.evaluate(
+        """{
+        const later = window.setTimeout;
+        let note;
+        window.setTimeout = action => void (note = action);
+        remember(currentPlace());
+        window.setTimeout = later;
+        document.querySelector("#tab-source").click();
+        note();
+        }"""
+    )
+    tab.settle()
+    assert "tab=source" in tab.evaluate("location.hash")

@@ -6,7 +6,6 @@
 // Browsers complain of a page that rewrites its address many times a second.
 const SETTLING_MILLISECONDS = 100;
 let settling = 0;
-addEventListener("hashchange", () => clearTimeout(settling));
 
 /** @returns {Place} */
 function currentPlace() {
@@ -21,7 +20,10 @@ function addressOf(place) {
 /** Notes a move that the view has already shown, without adding to the history. @param {Place} place */
 function remember(place) {
   clearTimeout(settling);
-  settling = setTimeout(() => history.replaceState(null, "", addressOf(place)), SETTLING_MILLISECONDS);
+  const from = location.hash;
+  settling = setTimeout(() => {
+    if (location.hash === from) history.replaceState(null, "", addressOf(place));
+  }, SETTLING_MILLISECONDS);
 }
 
 /** The index that a part of the address names, or 0. @param {string | undefined} part @param {unknown[]} list */
